@@ -1,0 +1,68 @@
+"""Descriptions of the tables that expressions start from. None of them runs a query."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from duckpot.variables import Var
+
+USUAL_MAGNITUDE = 20.0  # a bound for integer counts, and a guess for weights not yet seen
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Table:
+    """Rows of labels with weights."""
+
+    label: str  # how messages and plans name it
+    vars: dict[str, Var]
+    weights: tuple[str, ...] = ()  # the weight columns; with none, each row counts once
+    spread: str | None = None  # in a wide table, the variable whose levels are those columns
+    exact: bool = True  # the weights are integers
+    clean: bool = False  # the weights are known to be valid, and no label is NaN or an ENUM
+    unique: bool = False  # no two rows have the same labels
+    log: bool = False  # the weights are natural logarithms, NULL for zero
+    magnitude: float | None = None  # a bound on |log10| of any non-zero sum of weights
+    rows: float | None = None  # exact or estimated
+    distinct: dict[str, float] = field(default_factory=dict)  # level counts, as far as known
+    version: Hashable | None = None  # equal only for equal contents; None if they can change
+    portable: bool = False  # any engine can read it
+
+    def current(self) -> Table:
+        """The table as it is now."""
+        return self
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Relation(Table):
+    """Whatever an engine can put after FROM: a table's name, a file reader or a subquery."""
+
+    sql: str
+    keeps: object = None  # what must stay alive for `sql` to work, such as a temporary table
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Memory(Table):
+    """An Arrow table that nobody changes. Its columns are the variables, then the weights."""
+
+    data: pa.Table
+    clean: bool = True
+    portable: bool = True
+    ordered: bool = False  # sorted as outputs are
+
+    def __post_init__(self) -> None:
+        self.rows = self.data.num_rows * max(1, len(self.weights))
+        self.version = object()
+        if self.magnitude is None:
+            self.magnitude = math.inf if self.log else self._measure()
+
+    def _measure(self) -> float:
+        low = high = 1.0
+        for name in self.weights:
+            weights = self.data[name].to_numpy()
+            low = min(low, float(weights.min(where=weights > 0, initial=1)))
+            high = max(high, float(weights.max(initial=1)))
+        return max(-math.log10(low), math.log10(high) + math.log10(self.rows or 1))
