@@ -1,1 +1,39 @@
-"""duckpot."""
+"""duckpot: counts and probabilities from large files, as an algebra that compiles to SQL."""
+
+from duckpot.algebra import between
+from duckpot.connection import Engine, connect, default_engine, read, read_csv, read_parquet
+from duckpot.errors import (
+    DuckpotError,
+    EngineError,
+    InputError,
+    MissingExtraError,
+    TooLargeError,
+    TypeMismatchError,
+    UndefinedError,
+    UnknownVariableError,
+)
+from duckpot.macros import install_macros
+from duckpot.pot import Pot, collect
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DuckpotError",
+    "Engine",
+    "EngineError",
+    "InputError",
+    "MissingExtraError",
+    "Pot",
+    "TooLargeError",
+    "TypeMismatchError",
+    "UndefinedError",
+    "UnknownVariableError",
+    "between",
+    "collect",
+    "connect",
+    "default_engine",
+    "install_macros",
+    "read",
+    "read_csv",
+    "read_parquet",
+]

@@ -7,6 +7,8 @@ import importlib
 from collections.abc import Iterable
 from typing import Any
 
+BAD_WEIGHT = "The weight {} is {} in some row. Weights must be finite numbers, and not negative."
+
 
 class DuckpotError(Exception):
     """The base of every error that duckpot raises."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import pyarrow as pa
 
-from duckpot.variables import Var
+from duckpot.sqltext import column_name
+from duckpot.variables import PVAL, Var, type_of
 
 USUAL_MAGNITUDE = 20.0  # a bound for integer counts, and a guess for weights not yet seen
 
@@ -21,6 +23,7 @@ class Table:
     vars: dict[str, Var]
     weights: tuple[str, ...] = ()  # the weight columns; with none, each row counts once
     spread: str | None = None  # in a wide table, the variable whose levels are those columns
+    computed: dict[str, str] = field(default_factory=dict)  # SQL for columns not read as they are
     exact: bool = True  # the weights are integers
     clean: bool = False  # the weights are known to be valid, and no label is NaN or an ENUM
     unique: bool = False  # no two rows have the same labels
@@ -28,6 +31,7 @@ class Table:
     magnitude: float | None = None  # a bound on |log10| of any non-zero sum of weights
     rows: float | None = None  # exact or estimated
     distinct: dict[str, float] = field(default_factory=dict)  # level counts, as far as known
+    sampled: dict[str, list[str]] = field(default_factory=dict)  # text levels that seem to be all
     version: Hashable | None = None  # equal only for equal contents; None if they can change
     portable: bool = False  # any engine can read it
 
@@ -51,7 +55,7 @@ class Memory(Table):
     data: pa.Table
     clean: bool = True
     portable: bool = True
-    ordered: bool = False  # sorted as outputs are
+    order: tuple[tuple[str, bool], ...] | None = None  # the names it is sorted by, if known
 
     def __post_init__(self) -> None:
         self.rows = self.data.num_rows * max(1, len(self.weights))
@@ -62,7 +66,20 @@ class Memory(Table):
     def _measure(self) -> float:
         low = high = 1.0
         for name in self.weights:
-            weights = self.data[name].to_numpy()
+            weights = self.data[column_name(name)].to_numpy()
             low = min(low, float(weights.min(where=weights > 0, initial=1)))
             high = max(high, float(weights.max(initial=1)))
         return max(-math.log10(low), math.log10(high) + math.log10(self.rows or 1))
+
+
+def listed_table(label: str, columns: Mapping[str, Sequence[Any]], pval: float = 1) -> Memory:
+    """A table of these distinct rows of plain labels, all with the same pval."""
+    variables = {
+        name: Var(name, type_of(labels), complete=None not in labels)
+        for name, labels in columns.items()
+    }
+    rows = len(next(iter(columns.values()), [()]))
+    exact = isinstance(pval, int)
+    pvals = pa.array([pval] * rows, pa.int64() if exact else pa.float64())
+    data = pa.table([*map(pa.array, columns.values()), pvals], [*map(column_name, columns), PVAL])
+    return Memory(label=label, vars=variables, data=data, weights=(PVAL,), exact=exact, unique=True)

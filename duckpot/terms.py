@@ -98,6 +98,12 @@ class OneOf(OnVariable):
         test = f"({' OR '.join(tests)})" if len(tests) > 1 else "".join(tests) or "FALSE"
         return f"NOT COALESCE({test}, FALSE)" if self.negated else test
 
+    def is_single(self, var: Var) -> bool:
+        """Whether it matches at most one level. True can be spelled in several ways as text."""
+        if self.negated or len(self.values) != 1:
+            return False
+        return var.kind not in ("text", "unknown") or not isinstance(self.values[0], bool)
+
     def __str__(self) -> str:
         if len(self.values) == 1:
             return f"{self.name} {'!=' if self.negated else '='} {self.values[0]!r}"
@@ -124,8 +130,6 @@ class Within(OnVariable):
 
     def sql(self, variables: Vars) -> str:
         var = variables[self.name]
-        if var.levels and var.kind == "text":
-            return OneOf(self.name, self._declared(var, var.levels)).sql(variables)
         tests = [f"{quote(self.name)} IS NOT NULL"] if self.low is self.high is None else []
         if self.low is not None:
             tests.append(_bound(var, self.low, ">=" if self.low_included else ">"))
@@ -133,7 +137,12 @@ class Within(OnVariable):
             tests.append(_bound(var, self.high, "<=" if self.high_included else "<"))
         return f"({' AND '.join(tests)})"
 
-    def _declared(self, var: Var, levels: tuple[Any, ...]) -> tuple[Any, ...]:
+    def on(self, var: Var) -> Term:
+        """The condition for this variable: declared text levels compare by their order."""
+        levels = var.levels
+        if not levels or not isinstance(levels[0], str):
+            return self
+
         def place(bound: Any) -> int:
             if read_label(bound, var) not in levels:
                 raise InputError(f"{bound!r} is not a level of {var.name!r}: {listed(levels)}.")
@@ -141,7 +150,7 @@ class Within(OnVariable):
 
         start = 0 if self.low is None else place(self.low) + (not self.low_included)
         stop = len(levels) if self.high is None else place(self.high) + self.high_included
-        return levels[start:stop]
+        return OneOf(self.name, levels[start:stop])
 
     def __str__(self) -> str:
         return f"{self.name} between {self.low!r} and {self.high!r}"
@@ -225,6 +234,7 @@ class Formula(Term):
     like: str | None = None  # take the type and the levels from this variable instead
     numeric: tuple[str, ...] = ()  # variables that must hold numbers
     levels: tuple[Any, ...] | None = None
+    volatile: bool = False  # it may give another value next time, so its result is never cached
 
     @property
     def names(self) -> frozenset[str]:
@@ -265,9 +275,14 @@ def parse_formula(text: str, variables: Vars, sql_type: str = "BOOLEAN") -> Form
     for column in tree.find_all(exp.Column):
         name = by_case.get(column.name.lower())
         if column.name.lower() == PVAL:
-            raise InputError(f"{text!r} can use only the variables. To filter on pval, use select().")
+            raise InputError(
+                f"{text!r} can use only the variables. To filter on pval, use select()."
+            )
         if name is None or column.table:
             raise unknown_variable(".".join(part.name for part in column.parts), variables)
         column.set("this", exp.to_identifier(name, quoted=True))
         reads.append(name)
-    return Formula(tree.sql("duckdb", comments=False), tuple(dict.fromkeys(reads)), sql_type)
+    steady = (exp.Connector, exp.Case, exp.If, exp.Cast, exp.Coalesce, exp.Lower, exp.Upper)
+    volatile = any(not isinstance(call, steady) for call in tree.find_all(exp.Func))
+    text = tree.sql("duckdb", comments=False)
+    return Formula(text, tuple(dict.fromkeys(reads)), sql_type, volatile=volatile)

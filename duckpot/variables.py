@@ -36,7 +36,7 @@ def _kind(sql_type: str | None) -> str:
         return "integer"
     if sql_type.startswith(("DECIMAL", "TIMESTAMP")) and not sql_type.endswith("]"):
         return "decimal" if sql_type.startswith("D") else "timestamp"
-    families = {"DOUBLE": "float", "FLOAT": "float", "VARCHAR": "text", "ENUM": "text"}
+    families = {"DOUBLE": "float", "FLOAT": "float", "VARCHAR": "text"}
     return families.get(sql_type, sql_type.lower())
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
+from duckpot.engines.files import Listing
 from duckpot.tables import Relation, Table
 
 Inputs = Mapping[str, pa.Table]  # Arrow tables that a statement reads, by the name it uses
@@ -22,8 +25,23 @@ class Held:
     rows: int
 
 
+@dataclass
+class Scannable:
+    """What can follow FROM, as the database describes it."""
+
+    sql: str
+    columns: dict[str, str]  # names and DuckDB types
+    rows: float | None = None  # known only where the first rows are cheap to read
+    computed: dict[str, str] = field(default_factory=dict)  # SQL for columns that are not stored
+    levels: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # declared, in their order
+
+
 class Database(ABC):
     """Runs statements that are written in DuckDB's dialect. Failures are duckpot errors."""
+
+    connection: Any
+    closed = False
+    has_enums = False  # grouping on text is quicker after a cast to ENUM
 
     @abstractmethod
     def fetch(self, sql: str, inputs: Inputs | None = None) -> pa.Table:
@@ -40,6 +58,38 @@ class Database(ABC):
     @abstractmethod
     def scratch(self) -> Path:
         """A private folder, removed with the engine."""
+
+    @abstractmethod
+    def parquet(self, listing: Listing) -> Scannable:
+        """Parquet files, with their Hive keys as columns."""
+
+    @abstractmethod
+    def table(self, name: str) -> Scannable:
+        """A table or a view, as it is now."""
+
+    @abstractmethod
+    def query(self, sql: str) -> Scannable:
+        """A user's query."""
+
+    @abstractmethod
+    def copy(self, sql: str, inputs: Inputs | None, path: str, options: str) -> None:
+        """Write the result of a query to one file, with the options of DuckDB's COPY."""
+
+    @abstractmethod
+    def create_table(self, sql: str, inputs: Inputs | None, name: str, replace: bool) -> None:
+        """Store the result of a query as a table."""
+
+    @abstractmethod
+    def relation(self, rows: str | pa.Table) -> Any:
+        """A query or an Arrow table as the database's own kind of lazy table."""
+
+    @abstractmethod
+    def running(self) -> AbstractContextManager[None]:
+        """Surrounds the statements of one output: keeps other threads out, and shows progress."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Drop what was held, and close the connection unless it is the user's."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -116,7 +116,9 @@ class Patterns(NamedTuple):
             stats = {path: os.stat(path) for path in paths}
         except OSError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
-        files = (File(p, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for p, s in stats.items())
+        files = (
+            File(p, s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_ino) for p, s in stats.items()
+        )
         return Listing(os.path.commonpath(roots), tuple(files))
 
     def _expand(self, pattern: str) -> tuple[str, list[str]]:

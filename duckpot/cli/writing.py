@@ -1,0 +1,82 @@
+"""The arguments that say where a result goes, and writing it there."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TextIO
+
+import pyarrow as pa
+
+import duckpot as dp
+from duckpot import display
+from duckpot.engines.files import replacing
+from duckpot.errors import InputError
+
+_BY_EXTENSION = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".txt": "table"}
+_MOST_ALIGNED = 100_000  # rows
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    """The format and the place of the result."""
+    parser.add_argument("--format", choices=["table", "csv", "json"], help="table by default")
+    parser.add_argument(
+        "--output", "-o", metavar="FILE", help="write to a .csv, .json, .parquet or .txt file"
+    )
+
+
+def _format(args: argparse.Namespace) -> str:
+    if args.format or not args.output:
+        return str(args.format or "table")
+    found = _BY_EXTENSION.get(Path(args.output).suffix.lower())
+    if found is None:
+        raise InputError(
+            f"The extension of {args.output} names no format. Use {', '.join(_BY_EXTENSION)}, "
+            "or give --format."
+        )
+    return found
+
+
+def write(pot: dp.Pot, args: argparse.Namespace) -> None:
+    """Write a Pot as `add_output`'s arguments say."""
+    chosen = _format(args)
+    if chosen == "parquet":
+        pot.to_parquet(args.output)
+    elif chosen == "csv" and args.output:
+        pot.to_csv(args.output)
+    elif args.output:
+        with replacing(args.output) as path, open(path, "w", encoding="utf-8") as file:
+            _write_text(pot, chosen, file)
+    else:
+        _write_text(pot, chosen, sys.stdout)
+
+
+def _write_text(pot: dp.Pot, chosen: str, file: TextIO) -> None:
+    if chosen == "csv":
+        with tempfile.TemporaryDirectory() as folder:
+            pot.to_csv(Path(folder, "result.csv"), sort=True)
+            with open(Path(folder, "result.csv"), encoding="utf-8", newline="") as written:
+                shutil.copyfileobj(written, file)
+    elif chosen == "json":
+        _write_json(pot.to_batches(), file)
+    else:
+        table = pot._table(_MOST_ALIGNED + 1)
+        if table.num_rows > _MOST_ALIGNED:
+            raise InputError(
+                f"The result has more than {_MOST_ALIGNED:,} rows. Use --format csv or --output."
+            )
+        print(display.aligned(display.cells(table)), file=file)
+
+
+def _write_json(batches: Iterable[pa.RecordBatch], file: TextIO) -> None:
+    separator = "["
+    for batch in batches:
+        for row in batch.to_pylist():
+            file.write(f"{separator}\n{json.dumps(row, ensure_ascii=False, default=str)}")
+            separator = ","
+    file.write("[]\n" if separator == "[" else "\n]\n")

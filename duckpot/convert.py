@@ -1,0 +1,72 @@
+"""A computed result as the tables of other libraries."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cache
+from typing import Any, NoReturn
+
+import pyarrow as pa
+
+from duckpot.errors import InputError, import_extra
+from duckpot.variables import Var
+
+
+def with_levels(table: pa.Table, variables: Mapping[str, Var]) -> pa.Table:
+    """The table with each variable that has declared levels as an ordered dictionary."""
+    for i, var in enumerate(variables.values()):
+        if var.levels:
+            import pyarrow.compute as pc
+
+            column = table.column(i).combine_chunks()
+            declared = pa.array(var.levels).cast(column.type)
+            levels = pa.concat_arrays([declared, column.unique().drop_null()]).unique()
+            coded = pa.DictionaryArray.from_arrays(
+                pc.index_in(column, levels), levels, ordered=True
+            )
+            table = table.set_column(i, var.name, coded)
+    return table
+
+
+def to_pandas(table: pa.Table) -> Any:
+    """A DataFrame. Integers with a missing level stay integers."""
+    pandas = import_extra("pandas", "pandas")
+    frame = table.to_pandas(split_blocks=False).copy()
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if pa.types.is_integer(column.type) and column.null_count:
+            frame[name] = pandas.array(
+                column.to_pylist(), dtype=None if len(column) > column.null_count else "Int64"
+            )
+    return frame
+
+
+def read_only(frame: Any) -> Any:
+    """The DataFrame as one that refuses assignment, which could never reach its Pot."""
+    return _read_only_class()(frame)
+
+
+def _refuse(*_: object) -> NoReturn:
+    raise InputError(
+        "tb is a copy, and a Pot never changes. For a Pot with other values use "
+        "pot.with_pvals(values); for a frame to edit use pot.to_pandas()."
+    )
+
+
+@cache
+def _read_only_class() -> type:
+    frame = import_extra("pandas", "pandas").DataFrame
+
+    def indexer(name: str) -> property:
+        plain = type(getattr(frame(), name))
+        locked = type(plain.__name__, (plain,), {"__setitem__": _refuse})
+        return property(lambda self: locked(name, self))
+
+    def set_attribute(self: Any, name: str, value: object) -> None:
+        if not name.startswith("_") and name in self.columns:
+            _refuse()
+        frame.__setattr__(self, name, value)
+
+    members = {name: indexer(name) for name in ("loc", "iloc", "at", "iat")}
+    refusals = {"__setitem__": _refuse, "__setattr__": set_attribute}
+    plain_results = {"_constructor": property(lambda self: frame)}
+    return type("DataFrame", (frame,), members | refusals | plain_results)

@@ -1,0 +1,104 @@
+"""Running one count query, and keeping results: small ones in Arrow, large ones in the database."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow as pa
+
+from duckpot.compiler import Statement
+from duckpot.engines.database import Database, Held, TextTable
+from duckpot.nodes import Node, Source, intern, moved
+from duckpot.sqltext import literal, quote
+from duckpot.tables import Memory, Relation, Table
+from duckpot.terms import Formula
+from duckpot.variables import PVAL
+
+MOST_IN_MEMORY = 1_000_000  # cells of a count table that moves to Arrow
+_WORTH_CODING = 300_000  # rows
+
+
+def _facts(node: Node, names: Sequence[str], log: bool) -> dict[str, Any]:
+    variables = {name: node.vars[name] for name in names}
+    return {"vars": variables, "weights": (PVAL,), "exact": node.exact, "unique": True, "log": log}
+
+
+def in_memory(node: Node, names: Sequence[str], data: pa.Table, log: bool = False) -> Memory:
+    """The computed cells of a node, as an Arrow table with the columns `names` and `pval`."""
+    facts = _facts(node, names, log)
+    for name, column in zip(names, data.columns, strict=False):
+        facts["vars"][name] = node.vars[name]._replace(complete=not column.null_count)
+    return Memory(label=f"a table of {data.num_rows:,} rows", data=data, **facts)
+
+
+def in_database(node: Node, names: Sequence[str], held: Held, log: bool = False) -> Relation:
+    """The computed cells of a node, as a temporary table."""
+    return Relation(
+        label=f"a held table of {held.rows:,} rows",
+        sql=held.name,
+        keeps=held,
+        rows=held.rows,
+        version=object(),
+        magnitude=node.magnitude if node.measured else None,
+        **_facts(node, names, log),
+    )
+
+
+def count(db: Database, source: Source) -> Table:
+    """Compute a source, which has no conditions if it is text, with one scan."""
+    table, names = source.table, source.keep
+    if isinstance(table, TextTable):
+        counted = table.count(db, names)
+        source = intern(Source(counted, names))
+        held = counted.keeps
+        assert isinstance(held, Held)
+    else:
+        if (data := _coded_counts(db, source)) is not None:
+            return in_memory(source, names, data, table.log)
+        held = _hold(db, source)
+    if held.rows > MOST_IN_MEMORY:
+        return in_database(source, names, held, table.log)
+    columns = ", ".join([*map(quote, names), PVAL])
+    return in_memory(source, names, db.fetch(f"SELECT {columns} FROM {held.name}"), table.log)
+
+
+def _hold(db: Database, source: Source) -> Held:
+    statement = Statement(source)
+    return db.hold(statement.sql(as_stored=True), statement.inputs)
+
+
+def _coded_counts(db: Database, source: Source) -> pa.Table | None:
+    """Count with text cast to ENUMs of the levels seen in the table's head, if that pays.
+
+    DuckDB casts each Parquet dictionary rather than each row, and then counts into an array
+    rather than a hash table. A level that the head lacks becomes NULL, so rows with a NULL are
+    counted again, as text.
+    """
+    table = source.table
+    tested = {name for term in source.conditions for name in term.names}
+    coded = [name for name in source.keep if name in table.sampled and name not in tested]
+    if not (db.has_enums and coded and (table.rows or 0) >= _WORTH_CODING):
+        return None
+    if any("\0" in level for name in coded for level in table.sampled[name]):
+        return None
+
+    def code(name: str, value: str) -> str:
+        return f"TRY_CAST({value} AS ENUM({', '.join(map(literal, table.sampled[name]))}))"
+
+    casts = {name: code(name, table.computed.get(name, quote(name))) for name in coded}
+    held = _hold(db, moved(source, replace(table, computed=table.computed | casts)))
+    if held.rows > MOST_IN_MEMORY:
+        return None
+    data = db.fetch(f"SELECT * FROM {held.name}")
+    if not any(data.column(source.keep.index(name)).null_count for name in coded):
+        return data
+    uncoded = Formula(
+        " OR ".join(f"{code(name, quote(name))} IS NULL" for name in coded), tuple(coded)
+    )
+    rest = _hold(db, intern(replace(source, conditions=source.conditions | {uncoded})))
+    if held.rows + rest.rows > MOST_IN_MEMORY:
+        return None
+    known = " AND ".join(f"{quote(name)} IS NOT NULL" for name in coded)
+    return db.fetch(f"SELECT * FROM {rest.name} UNION ALL SELECT * FROM {held.name} WHERE {known}")

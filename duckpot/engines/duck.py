@@ -1,0 +1,281 @@
+"""The DuckDB database: a connection of our own, or the user's."""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+import secrets
+import shutil
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from duckpot import errors, sqltext
+from duckpot.engines.database import Database, Held, Inputs, Scannable
+from duckpot.engines.files import Listing, PathLike
+from duckpot.engines.parquet import describe_parquet
+from duckpot.engines.progress import is_interactive, progress
+from duckpot.sqltext import literal, quote
+
+_CATALOGUE = """
+SELECT database_name, schema_name, table_name, estimated_size FROM duckdb_tables()
+UNION ALL SELECT database_name, schema_name, view_name, NULL FROM duckdb_views() WHERE NOT internal
+"""
+
+
+def is_connection(target: object) -> bool:
+    """Whether this is a DuckDB connection."""
+    return isinstance(target, duckdb.DuckDBPyConnection)
+
+
+class _Leftovers:
+    """What must be cleared away, kept apart from the database so that a finalizer can hold it."""
+
+    def __init__(self, con: duckdb.DuckDBPyConnection, owned: bool) -> None:
+        self.con, self.owned = con, owned
+        self.process = os.getpid()
+        self.folder: Path | None = None
+        self.tables: set[str] = set()
+        self.unused: list[str] = []
+
+    def drop_unused(self) -> None:
+        while self.unused:
+            name = self.unused.pop()
+            with suppress(duckdb.Error):  # on a closed connection it is gone already
+                self.con.execute(f"DROP TABLE IF EXISTS {name}").fetchall()
+                self.tables.discard(name)
+
+    def clear(self) -> None:
+        if os.getpid() != self.process:
+            return  # a forked child: these are its parent's
+        if self.owned:
+            self.con.close()
+        else:
+            self.unused += self.tables
+            self.drop_unused()
+        if self.folder:
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+
+class DuckDatabase(Database):
+    """Statements take turns on one connection, as the user's temp tables are seen only there."""
+
+    connection: duckdb.DuckDBPyConnection
+    has_enums = True
+
+    def __init__(
+        self,
+        target: duckdb.DuckDBPyConnection | PathLike | None = None,
+        *,
+        read_only: bool = False,
+        memory_limit: str | None = None,
+        threads: int | None = None,
+        temp_directory: PathLike | None = None,
+    ) -> None:
+        self._lock = threading.RLock()
+        self._depth = 0
+        self._names = (f"duckpot_{secrets.token_hex(4)}_{i}" for i in itertools.count())
+        self._temp_directory = temp_directory
+        settings: dict[str, object] = {"memory_limit": memory_limit, "threads": threads}
+        if isinstance(target, duckdb.DuckDBPyConnection):
+            if read_only or any(value is not None for value in settings.values()):
+                raise errors.InputError(
+                    "duckpot changes no setting on your own connection. Set it there yourself."
+                )
+            self.connection, owned = target, False
+        else:
+            with _translated():
+                path = ":memory:" if target is None else os.path.expanduser(target)
+                self.connection, owned = duckdb.connect(path, read_only=read_only), True
+        self._leftovers = _Leftovers(self.connection, owned)
+        self._closer = weakref.finalize(self, self._leftovers.clear)
+        if owned:
+            self._configure(settings)
+
+    def _configure(self, settings: dict[str, object]) -> None:
+        settings |= {
+            "temp_directory": str(self.scratch() / "spill"),
+            "preserve_insertion_order": False,  # so that large results stream
+            "perfect_ht_threshold": 20,  # group into an array of up to 2**20 cells
+            "python_enable_replacements": False,
+            "enable_progress_bar": is_interactive(),  # only measured: we draw it ourselves
+            "enable_progress_bar_print": False,
+        }
+        given = (f"SET {key} = {literal(to)}" for key, to in settings.items() if to is not None)
+        try:
+            self._execute("; ".join(given))
+        except errors.DuckpotError as error:
+            self.close()
+            raise errors.InputError(f"A setting of the engine is not valid. {error}") from None
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with self._turn(), progress(self._status):
+            yield
+
+    def _status(self) -> str:
+        percent = self.connection.query_progress()
+        return f"working, {percent:.0f}% of this step" if percent > 0 else "working"
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        with self._lock:
+            if self.closed:
+                raise errors.EngineError("This engine is closed. Make a new one with dp.connect().")
+            self._depth += 1
+            try:
+                yield
+            finally:
+                if self._depth == 1:
+                    self._leftovers.drop_unused()
+                self._depth -= 1
+
+    @contextmanager
+    def _statement(self, inputs: Inputs | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._turn(), _translated():
+            self._leftovers.drop_unused()
+            try:
+                for name, data in (inputs or {}).items():
+                    self.connection.register(name, data)
+                yield self.connection
+            finally:
+                for name in inputs or ():
+                    with suppress(duckdb.Error):
+                        self.connection.unregister(name)
+
+    def _execute(self, sql: str, inputs: Inputs | None = None) -> list[tuple[Any, ...]]:
+        with self._statement(inputs) as con:
+            return con.execute(sql).fetchall()
+
+    def fetch(self, sql: str, inputs: Inputs | None = None) -> pa.Table:
+        with self._statement(inputs) as con:
+            return con.sql(sql).to_arrow_table()
+
+    def hold(self, sql: str, inputs: Inputs | None = None) -> Held:
+        with self._turn():
+            name = next(self._names)
+            held = Held(name, self._execute(f"CREATE TEMP TABLE {name} AS {sql}", inputs)[0][0])
+            self._leftovers.tables.add(name)
+        weakref.finalize(held, self._release, name).atexit = False
+        return held
+
+    def _release(self, name: str) -> None:
+        """Called at any moment, so it leaves alone a connection that someone may be using."""
+        self._leftovers.unused.append(name)
+        if self._leftovers.owned and self._lock.acquire(blocking=False):
+            try:
+                if not self._depth:
+                    self._leftovers.drop_unused()
+            finally:
+                self._lock.release()
+
+    def columns(self, relation: str) -> dict[str, str]:
+        with self._statement() as con:
+            described = con.sql(f"SELECT * FROM {relation}")
+            return dict(zip(described.columns, map(str, described.types), strict=True))
+
+    def parquet(self, listing: Listing) -> Scannable:
+        return describe_parquet(self, listing)
+
+    def table(self, name: str) -> Scannable:
+        # A failed lookup would abort the user's transaction, so the catalogue is asked first.
+        entries = self._execute(_CATALOGUE)
+        for database, schema, table, rows in entries:
+            for parts in ([table], [schema, table], [database, table], [database, schema, table]):
+                quoted = ".".join(map(quote, parts))
+                if name.lower() in (".".join(parts).lower(), quoted.lower()):
+                    return self._described(quoted, rows)
+        known = errors.listed(entry[2] for entry in entries)
+        raise errors.InputError(f"There is no table or view {name!r}. Those that exist: {known}.")
+
+    def query(self, sql: str) -> Scannable:
+        with self._statement() as con:
+            statements = con.extract_statements(sql)
+        if [each.type for each in statements] != [duckdb.StatementType.SELECT]:
+            raise errors.InputError(f"sql() takes one SELECT statement, not: {sql:.200}")
+        text = re.sub(r";\s*(--[^\n']*\s*)*$", "", statements[0].query)
+        return self._described(f"({text}\n)", None)
+
+    def _described(self, sql: str, rows: int | None) -> Scannable:
+        found = Scannable(sql, self.columns(sql), rows)
+        for name, sql_type in found.columns.items():
+            if sql_type.startswith("ENUM(") and sql_type.endswith(")"):
+                ((levels,),) = self._execute(f"SELECT enum_range(NULL::{sql_type})")
+                found.columns[name], found.levels[name] = "VARCHAR", tuple(levels)
+                found.computed[name] = f"CAST({quote(name)} AS VARCHAR)"
+        return found
+
+    def copy(self, sql: str, inputs: Inputs | None, path: str, options: str) -> None:
+        self._execute(f"COPY ({sql}) TO {literal(path)} ({options}, USE_TMP_FILE false)", inputs)
+
+    def create_table(self, sql: str, inputs: Inputs | None, name: str, replace: bool) -> None:
+        entries = self._execute(_CATALOGUE)
+        schema, _, table = name.partition(".")
+        schemas = {row[0] for row in self._execute("SELECT schema_name FROM duckdb_schemas()")}
+        parts = [schema, table] if table and schema in schemas else [name]
+        if not replace and any(entry[2].lower() == parts[-1].lower() for entry in entries):
+            raise errors.InputError(f"The table {name!r} exists. To replace it, pass replace=True.")
+        create = "CREATE OR REPLACE" if replace else "CREATE"
+        self._execute(f"{create} TABLE {'.'.join(map(quote, parts))} AS {sql}", inputs)
+
+    def relation(self, rows: str | pa.Table) -> duckdb.DuckDBPyRelation:
+        with self._statement() as con:
+            return con.sql(rows) if isinstance(rows, str) else con.from_arrow(rows)
+
+    def scratch(self) -> Path:
+        with self._lock:
+            if self._leftovers.folder is None:
+                try:
+                    made = tempfile.mkdtemp(prefix="duckpot-", dir=self._temp_directory)
+                except OSError as error:
+                    place = self._temp_directory or tempfile.gettempdir()
+                    message = f"Cannot make a temporary folder in {place}: {error.strerror}."
+                    raise errors.InputError(message) from None
+                self._leftovers.folder = Path(made).resolve()
+            return self._leftovers.folder
+
+    def close(self) -> None:
+        with self._lock:
+            self.closed = True
+            self._closer()
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    """Turn DuckDB's exceptions into ours."""
+    try:
+        yield
+    except (duckdb.Error, RuntimeError) as error:
+        text = str(error)
+        if isinstance(error, duckdb.InterruptException) or text.startswith("Query interrupted"):
+            raise KeyboardInterrupt from None
+        if not isinstance(error, duckdb.Error):
+            raise
+        raise sqltext.raised(text) or _explained(error, text) from None
+
+
+def _explained(error: duckdb.Error, text: str) -> errors.DuckpotError:
+    cause = re.sub(r"^[\w ]+ Error: ", "", text.split("\n\nLINE ")[0]).strip()
+    first = cause.partition("\n")[0]
+    if "No space left" in cause or "max_temp_directory_size" in cause or "too large" in first:
+        return errors.TooLargeError(
+            f"The disk is full: {first}. Free some space, or choose another with temp_directory=."
+        )
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return errors.TooLargeError(
+            f"Out of memory: {first}. Raise memory_limit=, lower threads=, or ask for less."
+        )
+    if re.search(r"INT128 with value|Overflow in \w+ of INT64", first):
+        return errors.UndefinedError(
+            "A count does not fit a 64-bit integer. Multiply by 1.0 first to count in doubles."
+        )
+    by_input = (duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException)
+    return errors.InputError(cause) if isinstance(error, by_input) else errors.EngineError(cause)

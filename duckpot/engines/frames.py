@@ -1,0 +1,179 @@
+"""In-memory data as a table: a private, checked copy in Arrow."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from duckpot.engines.request import Request
+from duckpot.errors import BAD_WEIGHT, InputError
+from duckpot.sqltext import column_name
+from duckpot.tables import Memory
+from duckpot.variables import PVAL, Var, schema
+
+_CHECKED_FOR_DUPLICATES = 2000  # rows; larger tables are summed by the engine when they are used
+_FAILURES = (pa.ArrowException, TypeError, ValueError, OverflowError)
+_TYPES = {
+    "null": "NULL", "bool": "BOOLEAN", "float": "FLOAT", "double": "DOUBLE",
+    "int8": "TINYINT", "int16": "SMALLINT", "int32": "INTEGER", "int64": "BIGINT",
+    "uint8": "UTINYINT", "uint16": "USMALLINT", "uint32": "UINTEGER", "uint64": "UBIGINT",
+    "string": "VARCHAR", "large_string": "VARCHAR", "binary": "BLOB", "large_binary": "BLOB",
+    "date32": "DATE", "date64": "DATE", "time32": "TIME", "time64": "TIME",
+    "duration": "INTERVAL", "timestamp": "TIMESTAMP", "extension<arrow.uuid>": "UUID",
+}  # fmt: skip
+_PLAINER = {
+    "string_view": pa.large_string(),
+    "binary_view": pa.large_binary(),
+    "halffloat": pa.float32(),
+}
+
+
+def _library(data: object) -> str:
+    found = {each.__module__.partition(".")[0].lstrip("_") for each in type(data).__mro__}
+    return next(iter(found & {"pandas", "polars", "duckdb"}), "")
+
+
+def is_frame(data: object) -> bool:
+    """Whether this is in-memory data that `read_frame` takes."""
+    return isinstance(data, Mapping) or hasattr(data, "__arrow_c_stream__") or bool(_library(data))
+
+
+def read_frame(data: Any, request: Request) -> Memory:
+    """A dict of columns, a pandas, Polars or Arrow table, or a DuckDB relation."""
+    label = "the table"
+    names, originals = _columns(data)
+    columns = request.match(names, label)
+    by_name = dict(zip(names, originals, strict=True))
+    variables, arrays = [], []
+    for name, column in columns.vars.items():
+        array, levels = _labels(_array(by_name[column], column))
+        variables.append(Var(name, _sql_type(array.type, name), levels, not array.null_count))
+        arrays.append(array)
+    weights = [
+        _weights(_array(by_name[column], column), column) for column in columns.weights.values()
+    ]
+    exact = all(pa.types.is_integer(array.type) for array in weights)
+    arrays += [array if exact else array.cast(pa.float64(), safe=False) for array in weights]
+    weight_names = tuple(columns.weights) if columns.spread else (PVAL,) * len(weights)
+    if not arrays:
+        arrays, weight_names = [pa.array([len(originals[0]) if originals else 1])], (PVAL,)
+    if len(lengths := {len(array) for array in arrays}) > 1:
+        raise InputError(f"The columns have different lengths: {sorted(lengths)}.")
+    known = schema([*variables, *filter(None, [columns.spread])])
+    rows = lengths.pop()
+    unique = not columns.spread and bool(weight_names) and rows <= _CHECKED_FOR_DUPLICATES
+    if unique:
+        labels = (array.to_pylist() for array in arrays[: len(variables)])
+        unique = rows < 2 or len(set(zip(*labels, strict=True))) == rows
+    return Memory(
+        label=f"a table of {rows:,} rows",
+        vars=known,
+        data=pa.table(arrays, [column_name(name) for name in (*columns.vars, *weight_names)]),
+        weights=weight_names,
+        spread=request.spread,
+        exact=exact,
+        unique=unique,
+    )
+
+
+def _columns(data: Any) -> tuple[list[str], list[Any]]:
+    library = _library(data)
+    if library == "pandas":
+        data = data.rename(PVAL).to_frame() if data.ndim == 1 else data
+        index = data.index
+        named = [n for n in index.names if n is not None and n not in data.columns]
+        pairs = [*((name, index.get_level_values(name)) for name in named), *data.items()]
+        return [str(name) for name, _ in pairs], [column for _, column in pairs]
+    if isinstance(data, Mapping):
+        return [str(name) for name in data], list(data.values())
+    if library == "polars":
+        data = data.lazy().collect()
+    try:
+        table = data.to_arrow_table() if library == "duckdb" else pa.table(data)
+    except _FAILURES as error:
+        raise InputError(f"Cannot read this {type(data).__name__} as a table: {error}") from None
+    columns = table.columns
+    if library == "duckdb":  # its only dictionaries are ENUMs, whose order is declared
+        for i, column in enumerate(columns):
+            if pa.types.is_dictionary(column.type):
+                ordered = pa.dictionary(column.type.index_type, column.type.value_type, True)
+                columns[i] = column.cast(ordered)
+    return table.column_names, columns
+
+
+def _array(column: Any, name: str) -> pa.Array:
+    """One column, copied: Arrow would otherwise share memory with a numpy array."""
+    try:
+        if isinstance(column, str | bytes | Mapping | set):
+            raise TypeError(f"it is a {type(column).__name__}, not a list of values")
+        categories = getattr(getattr(column, "dtype", None), "categories", None)
+        if categories is not None and categories.dtype.name.startswith("interval"):
+            column = column.array.rename_categories(str)  # the bins of pandas.cut
+        if _library(column) == "polars":
+            column = column.to_arrow()
+        if not isinstance(column, pa.Array | pa.ChunkedArray):
+            column = pa.array(column, from_pandas=True)
+        if isinstance(column, pa.Array):
+            return pa.concat_arrays([column])
+        if pa.types.is_string(column.type) and column.nbytes > 2**30:
+            column = column.cast(pa.large_string())
+        return pa.concat_arrays(column.chunks or [pa.array([], column.type)])
+    except _FAILURES as error:
+        raise InputError(f"The column {name!r} needs values of one type: {error}") from None
+
+
+def _labels(array: pa.Array) -> tuple[pa.Array, tuple[Any, ...] | None]:
+    """A column of labels with NaN as missing, and its declared levels."""
+    levels = None
+    if pa.types.is_dictionary(array.type):
+        values, _ = _labels(array.dictionary)
+        if array.type.ordered:
+            levels = tuple(values.drop_null().to_pylist()) or None
+        if _sql_type(values.type, "") == "VARCHAR" and not values.null_count and len(values):
+            return pa.DictionaryArray.from_arrays(array.indices, values), levels
+        array = values.take(array.indices)
+    if str(array.type) in _PLAINER:
+        array = array.cast(_PLAINER[str(array.type)])
+    if pa.types.is_floating(array.type):
+        array = pa.array(array.to_numpy(zero_copy_only=False), from_pandas=True)
+    return array, levels
+
+
+def _sql_type(arrow: pa.DataType, name: str) -> str:
+    if pa.types.is_dictionary(arrow):
+        arrow = arrow.value_type
+    if pa.types.is_decimal(arrow):
+        return f"DECIMAL({arrow.precision},{arrow.scale})"
+    if pa.types.is_timestamp(arrow) and arrow.tz:
+        return "TIMESTAMP WITH TIME ZONE"
+    found = _TYPES.get(str(arrow).partition("[")[0])
+    if found is None:
+        raise InputError(
+            f"The column {name!r} holds {arrow}, which cannot be a label. "
+            "Convert it to text, or leave it out with dp.read(table, vars=[...])."
+        )
+    return found
+
+
+def _weights(array: pa.Array, name: str) -> pa.Array:
+    """A column of weights as int64 or float64, all of them valid."""
+
+    def refuse(value: object) -> InputError:
+        return InputError(BAD_WEIGHT.format(f"{name!r} of the table", value))
+
+    array, _ = _labels(array)
+    if array.null_count:
+        raise refuse("missing or NaN")
+    whole = pa.types.is_integer(array.type) or array.type in (pa.bool_(), pa.null())
+    if array.type not in (pa.int64(), pa.float64()):
+        try:
+            array = array.cast(pa.int64() if whole else pa.float64())
+        except pa.ArrowException as error:
+            raise refuse(f"no usable number ({error})") from None
+    values = array.to_numpy()
+    bad = ~((values >= 0) & (values < float("inf")))
+    if bad.any():
+        raise refuse(values[bad][0])
+    return array

@@ -1,0 +1,53 @@
+"""Describing Parquet files for DuckDB."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import pyarrow as pa
+
+from duckpot.engines.database import Database, Scannable
+from duckpot.engines.files import Listing, path_list
+from duckpot.errors import InputError
+from duckpot.sqltext import literal
+from duckpot.variables import type_of
+
+
+def describe_parquet(db: Database, listing: Listing) -> Scannable:
+    """The files as one table. A column that some of them lack is missing there."""
+    import pyarrow.parquet as pq
+
+    rows, first, alike, levels = 0, None, True, {}
+    for path in listing.paths:
+        try:
+            with pq.ParquetFile(path) as file:
+                rows += file.metadata.num_rows
+                if first is None:
+                    first, levels = file.metadata.schema, _declared_levels(file)
+                alike = alike and file.metadata.schema.equals(first)
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(f"Cannot read {path} as Parquet: {error}") from None
+    # Without union_by_name, later files are cast to the first one's types, and 0.4 becomes 0.
+    # It reads every footer once more, so it is used only where the files differ.
+    options = "hive_partitioning = false" + ("" if alike else ", union_by_name = true")
+    sql = f"read_parquet({path_list(listing.paths)}, {options})"
+    found = Scannable(sql, db.columns(sql), rows, levels=levels)
+    if {"DOUBLE", "FLOAT"}.intersection(found.columns.values()):
+        found.sql = sql[:-1] + ", can_have_nan = true)"  # else statistics hide NaN from checks
+    stored = {name.lower() for name in found.columns}
+    for key, values in listing.partitions.items():
+        if key.lower() not in stored:
+            if "file_index" in stored:
+                raise InputError(f"A column named file_index hides the folders named {key}=.")
+            found.columns[key] = "VARCHAR" if type_of(values) != "BIGINT" else "BIGINT"
+            by_file = f"[{', '.join(map(literal, values))}][CAST(file_index AS BIGINT) + 1]"
+            found.computed[key] = f"CAST({by_file} AS {found.columns[key]})"
+    return found
+
+
+def _declared_levels(file: Any) -> dict[str, tuple[Any, ...]]:
+    """The levels of ordered categoricals, which each row group stores in their order."""
+    fields = file.schema_arrow
+    names = [f.name for f in fields if pa.types.is_dictionary(f.type) and f.type.ordered]
+    batch = next(file.iter_batches(1, columns=names), None) if names else None
+    return {name: tuple(batch[name].dictionary.to_pylist()) for name in names} if batch else {}

@@ -1,0 +1,181 @@
+"""From nodes to results: optimize, read the sources, compile, and run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
+
+import pyarrow as pa
+
+from duckpot import optimizer
+from duckpot.compiler import Order, Statement, cut_points, needs_logs
+from duckpot.engines import counting
+from duckpot.engines.cache import CountCache
+from duckpot.engines.database import Database, TextTable
+from duckpot.engines.explain import explain
+from duckpot.engines.scans import Scans, by_table
+from duckpot.engines.statistics import measure
+from duckpot.errors import OutOfRangeError, TooLargeError
+from duckpot.keys import match_keys
+from duckpot.nodes import Contract, Map, Node, Source, moved, rewrite, sources, uses, walk
+from duckpot.optimizer.estimate import Estimates
+from duckpot.tables import Memory, Table
+
+DEFAULT_MAX_CELLS = 100_000_000
+_SMALL_RESULT = 100_000  # cells of a computed Pot that is kept in Arrow
+
+T = TypeVar("T")
+Read = Callable[[Table, Sequence[Source]], Mapping[Source, Node]]
+
+
+class Output(NamedTuple):
+    """A node, and the order of its rows. Its columns come in the order of its variables."""
+
+    node: Node
+    order: Order = ()
+    limit: int | None = None
+
+    def sql(self, statement: Statement, as_stored: bool = False) -> str:
+        """The last statement of its plan."""
+        names = list(self.node.vars)
+        return statement.sql(names, order=self.order, limit=self.limit, as_stored=as_stored)
+
+
+class Runner:
+    """Runs plans on one database."""
+
+    def __init__(self, db: Database, cache: CountCache, max_cells: int, optimize: bool) -> None:
+        self.db, self.scans = db, Scans(db, cache)
+        self.max_cells, self.optimize = max_cells, optimize
+
+    def fetch(self, outputs: Sequence[Output]) -> list[pa.Table]:
+        """The results, in Arrow."""
+        return self.run(outputs, lambda out, last: self.db.fetch(out.sql(last), last.inputs))
+
+    def compute(self, outputs: Sequence[Output]) -> list[Table]:
+        """The results as tables to build on. Values too small for a double are kept."""
+        estimates = Estimates()
+
+        def keep(output: Output, last: Statement) -> Table:
+            names = list(output.node.vars)
+            if estimates[last.root].rows <= _SMALL_RESULT and last.root.portable:
+                data = self.db.fetch(output.sql(last, as_stored=True), last.inputs)
+            else:
+                held = self.db.hold(last.sql(names, as_stored=True), last.inputs)
+                table = counting.in_database(last.root, names, held, last.log)
+                if held.rows > _SMALL_RESULT:
+                    return table
+                again = Statement(last.root, held={last.root: table})
+                data = self.db.fetch(output.sql(again, as_stored=True))
+            small = counting.in_memory(last.root, names, data, last.log)
+            small.order = tuple(output.order)
+            return small
+
+        return self.run(outputs, keep, measured=True)
+
+    def run(
+        self,
+        outputs: Sequence[Output],
+        finish: Callable[[Output, Statement], T],
+        measured: bool = False,
+    ) -> list[T]:
+        """Plan the outputs together, and hand the last statement of each to `finish`."""
+        with self.db.running():
+            roots = self.plan([output.node for output in outputs], self.scans.read, measured)
+            try:
+                return self._execute(outputs, roots, finish, log=False)
+            except OutOfRangeError:
+                pass
+            return self._execute(outputs, roots, finish, log=True)
+
+    def _execute(
+        self,
+        outputs: Sequence[Output],
+        roots: Sequence[Node],
+        finish: Callable[[Output, Statement], T],
+        log: bool,
+    ) -> list[T]:
+        held: dict[Node, Table] = {}
+        raw = _summed_by_reader(roots)
+        for node in cut_points(roots):
+            part = Statement(node, log=log, held=held, raw=raw)
+            table = self.db.hold(part.sql(as_stored=True), part.inputs)
+            held[node] = counting.in_database(node, list(node.vars), table, part.log)
+        lasts = (Statement(root, log=log, held=held, raw=raw) for root in roots)
+        return [finish(output, last) for output, last in zip(outputs, lasts, strict=True)]
+
+    def sql(self, output: Output) -> str:
+        """One statement that gives the result on any connection."""
+        with self.db.running():
+            (root,) = self.plan([output.node], self.scans.standalone)
+        raw = _summed_by_reader([root])
+        return output.sql(Statement(root, log=needs_logs(root), raw=raw, standalone=True))
+
+    def explain(self, node: Node) -> str:
+        """The plan in words. It reads no more than the first rows of a table."""
+        with self.db.running():
+            (root,) = self.plan([node], self.scans.foreseen, measured=True)
+        return explain(root)
+
+    def plan(self, roots: Sequence[Node], read: Read, measured: bool = False) -> list[Node]:
+        """The roots as they will run, with `read` deciding where each table's counts come from."""
+        if self.optimize:
+            for step in optimizer.BEFORE_SCANS:
+                roots = step(roots)
+        leaves = sources(roots)
+        tables = {table: table.current() for table in {source.table for source in leaves}}
+        now = {source: moved(source, tables[source.table]) for source in leaves}
+        answers: dict[Source, Node] = {}
+        for table, group in by_table(list(now.values())).items():
+            if self.optimize or isinstance(table, TextTable):
+                answers.update(read(table, group))
+        replaced = {old: answers.get(new, new) for old, new in now.items()}
+        roots = match_keys(rewrite(roots, lambda n: replaced[n] if isinstance(n, Source) else n))
+
+        order = walk(roots)
+        products = [node for node in order if isinstance(node, Contract) and len(node.factors) > 1]
+        if products or measured:
+            for source in order:
+                if isinstance(source, Source):
+                    tested = (name for term in source.conditions for name in term.names)
+                    measure(self.db, source.table, dict.fromkeys([*source.keep, *tested]))
+        if any(node.broadcast for node in products):
+            self._refuse_dense(products)
+        if self.optimize and products:
+            for step in optimizer.AFTER_SCANS:
+                roots = step(roots)
+        return list(roots)
+
+    def _refuse_dense(self, products: Sequence[Contract]) -> None:
+        estimates = Estimates()
+        for node in products:
+            rows = estimates[node].rows if node.broadcast else 0
+            if rows > self.max_cells and rows > max(estimates[f].rows for f in node.factors):
+                self.check_cells(rows, f"Filling in every combination of {', '.join(node.vars)}")
+
+    def check_cells(self, cells: float, what: str) -> None:
+        """Refuse a dense table that passes the limit."""
+        if cells > self.max_cells:
+            raise TooLargeError(
+                f"{what} needs about {cells:.3g} cells, past the limit of {self.max_cells:,}. "
+                "Use fewer variables or levels, or raise the engine's max_cells."
+            )
+
+
+def _summed_by_reader(roots: Sequence[Node]) -> set[Node]:
+    """The sources that need no grouping: their one reader groups, and only looks rows up."""
+    order = walk(roots)
+    readers = uses(roots, order)
+    raw: set[Node] = set()
+    for node in order:
+        merges = isinstance(node, Map) and node.shape == "merge" and not node.weight
+        if merges or isinstance(node, Contract) and node.op == "sum":
+            widest = max(node.children, key=lambda child: len(child.vars))
+            covers = all(child.vars.keys() <= widest.vars.keys() for child in node.children)
+            groups = merges or len(node.vars) < len(widest.vars)
+            if isinstance(widest, Source) and readers[widest] == 1 and covers and groups:
+                table = widest.table
+                whole = len(widest.keep) == len(table.vars)
+                if not table.unique and (whole or not isinstance(table, Memory)):
+                    raw.add(widest)
+    return raw

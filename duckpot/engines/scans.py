@@ -1,0 +1,189 @@
+"""Deciding how the sources of a plan are read: from the cache, by shared scans, or in place."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from duckpot.engines import counting
+from duckpot.engines.cache import CountCache
+from duckpot.engines.database import Database, TextTable
+from duckpot.engines.statistics import measure
+from duckpot.errors import InputError
+from duckpot.nodes import Node, Source, intern, moved, scan
+from duckpot.optimizer.cover import cells, cover, widen
+from duckpot.optimizer.estimate import of_table
+from duckpot.optimizer.pushdown import Ask, derive, merged, names_in
+from duckpot.tables import Memory, Relation, Table
+from duckpot.terms import Term
+
+_SMALL = 100_000  # rows of an in-memory table that is simply read by every step that needs it
+_SHARED_CELLS = 2**18  # of a table that serves several asks
+_GUESSED_CELLS = 2**17  # of a table widened by variables that nobody has asked about yet
+_GUESSED_FROM = 64  # columns are looked at for that
+_FEW_TEXT_SCANS = 3  # more are dearer than one scan into a table of all that is needed
+
+
+def _ask(source: Source) -> Ask:
+    return Ask(frozenset(source.keep), source.conditions)
+
+
+def _source(table: Table, ask: Ask) -> Source:
+    return intern(Source(table, tuple(n for n in table.vars if n in ask.keep), ask.conditions))
+
+
+def _lifted(ask: Ask) -> Ask:
+    """The ask with its conditions left for later, and their variables kept instead."""
+    return Ask(ask.keep | names_in(ask.conditions))
+
+
+def by_table(sources: Sequence[Source]) -> dict[Table, list[Source]]:
+    """The sources that are worth planning for, by their tables."""
+    groups = defaultdict(list)
+    for source in sources:
+        if not isinstance(source.table, Memory) or source.table.data.num_rows > _SMALL:
+            groups[source.table].append(source)
+    return groups
+
+
+class Scans:
+    """Reads the sources of an engine's plans, and counts the passes made over tables."""
+
+    def __init__(self, db: Database, cache: CountCache) -> None:
+        self.db, self.cache = db, cache
+        self.made = 0
+
+    def cached(self, table: Table, sources: Sequence[Source]) -> dict[Source, Node]:
+        """Those sources that the cache can answer, as queries on its tables."""
+        found = self.cache.find(table.version, map(_ask, sources))
+        return {s: _from(s, *found[_ask(s)]) for s in sources if _ask(s) in found}
+
+    def read(self, table: Table, sources: Sequence[Source]) -> dict[Source, Node]:
+        """Scan ahead for the sources of one table. Those not returned are read in place."""
+        answers = self.cached(table, sources)
+        waiting = [source for source in sources if source not in answers]
+        earlier = None
+        if self.cache.budget and table.version is not None:
+            earlier = self.cache.recall(table.version, (n for s in sources for n in s.keep))
+        if not waiting:
+            return answers
+        wanted = self.plan(table, [_ask(source) for source in waiting])
+        is_text = isinstance(table, TextTable)
+        if is_text and len(wanted) > _FEW_TEXT_SCANS:
+            everything = self._count(table, merged(wanted))
+            inner = {source: moved(source, everything) for source in waiting}
+            read = self.read(everything, list(inner.values()))
+            return answers | {source: read.get(each, each) for source, each in inner.items()}
+        for ask in wanted:
+            served = [s for s in waiting if s not in answers and _ask(s).within(ask)]
+            if not served:
+                continue
+            if not is_text and self._streams(table, ask, len(served)):
+                self.made += 1
+                continue
+            wider = (
+                ask if earlier is None or len(wanted) > 1 else self._widened(table, ask, earlier)
+            )
+            try:
+                counts = self._count(table, wider)
+            except InputError:
+                if wider == ask:
+                    raise
+                wider, counts = ask, self._count(table, ask)  # the fault may be in what was added
+            answers |= {source: _from(source, wider, counts) for source in served}
+        return answers
+
+    def plan(self, table: Table, asks: Collection[Ask]) -> list[Ask]:
+        """The count tables from which all the asks can be derived, one scan for each."""
+        is_text = isinstance(table, TextTable)
+        if is_text:  # a type holds for the whole file, so no row may be left out
+            asks = [_lifted(ask) for ask in asks]
+        together = merged(asks)
+        if together in asks or table.rows is None:
+            return [together]
+        measure(self.db, table, sorted(_lifted(together).keep))
+        sizes = of_table(table).sizes
+        limit = _limit(table, counting.MOST_IN_MEMORY if is_text else _SHARED_CELLS)
+        groups: dict[frozenset[Term], list[frozenset[str]]] = defaultdict(list)
+        for ask in asks:
+            shared = merged([ask, Ask(frozenset(), together.conditions)])
+            chosen = shared if cells(shared.keep, sizes) <= limit else ask
+            groups[chosen.conditions].append(chosen.keep)
+        return [
+            Ask(names, terms)
+            for terms, needs in groups.items()
+            for names in cover(needs, sizes, limit)
+        ]
+
+    def _streams(self, table: Table, ask: Ask, readers: int) -> bool:
+        """Whether the counts are too many to be worth a table of their own."""
+        if table.rows is None or readers > 1:
+            return False
+        if table.unique and len(ask.keep) == len(table.vars):
+            return True
+        if table.rows <= _SMALL:
+            return False
+        measure(self.db, table, sorted(_lifted(ask).keep))
+        expected = of_table(table).filtered(ask.conditions).summed_to(ask.keep).rows
+        return expected > min(counting.MOST_IN_MEMORY, max(table.rows / 2, _SMALL))
+
+    def _widened(self, table: Table, ask: Ask, earlier: Sequence[str]) -> Ask:
+        """A wider table for a source that is being explored, so that later questions find it."""
+        names = _lifted(ask).keep
+        others = [name for name in table.vars if name not in names and name not in earlier]
+        del others[_GUESSED_FROM:]
+        measure(self.db, table, [*sorted(names), *earlier, *others])
+        sizes = of_table(table).sizes
+        if cells(names, sizes) > _limit(table, counting.MOST_IN_MEMORY):
+            return ask
+        names = widen(names, earlier, sizes, _limit(table, counting.MOST_IN_MEMORY))
+        smallest = sorted(others, key=sizes.__getitem__)[: max(0, 12 - len(names))]
+        return Ask(widen(names, smallest, sizes, _limit(table, _GUESSED_CELLS)))
+
+    def _count(self, table: Table, ask: Ask) -> Table:
+        self.made += 1
+        counts = counting.count(self.db, _source(table, ask))
+        if isinstance(counts, Memory):
+            counts.label = f"{counts.data.num_rows:,} cached counts of {table.label}"
+            self.cache.store(table.version, ask, counts)
+        return counts
+
+    def standalone(self, table: Table, sources: Sequence[Source]) -> Mapping[Source, Node]:
+        """The sources as steps of one statement that needs nothing that this engine holds."""
+        wanted = self.plan(table, [_ask(source) for source in sources])
+        if isinstance(table, TextTable):
+            self.made += 1
+            table = table.typed(self.db, [n for n in table.vars if n in merged(wanted).keep])
+            wanted = [merged([_ask(source) for source in sources])] if len(wanted) == 1 else wanted
+        elif isinstance(table, Relation) and table.keeps is not None:
+            data = self.db.fetch(f"SELECT * FROM {table.sql}")
+            table = counting.in_memory(scan(table), list(table.vars), data, table.log)
+        return _as_steps(table, sources, wanted)
+
+    def foreseen(self, table: Table, sources: Sequence[Source]) -> Mapping[Source, Node]:
+        """How the sources would be read, without reading them."""
+        answers = self.cached(table, sources)
+        if waiting := [source for source in sources if source not in answers]:
+            answers |= _as_steps(table, waiting, self.plan(table, [_ask(s) for s in waiting]))
+        return answers
+
+
+def _as_steps(table: Table, sources: Sequence[Source], wanted: Sequence[Ask]) -> dict[Source, Node]:
+    answers = {}
+    for source in sources:
+        ask = _ask(source)
+        shared = next(each for each in wanted if ask.within(each))
+        answers[source] = derive(
+            _source(table, shared), ask.keep, ask.conditions - shared.conditions
+        )
+    return answers
+
+
+def _limit(table: Table, most: int) -> float:
+    """The cells up to which a count table is much quicker to read than the table itself."""
+    return min(most, max((table.rows or 0) / 8, 2**15))
+
+
+def _from(source: Source, held: Ask, counts: Table) -> Source:
+    return intern(replace(source, table=counts, conditions=source.conditions - held.conditions))

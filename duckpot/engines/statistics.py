@@ -1,0 +1,62 @@
+"""How many levels a table's variables have: counted in memory, else estimated from its head."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from duckpot.engines.database import Database, TextTable
+from duckpot.sqltext import column_name, quote
+from duckpot.tables import Memory, Relation, Table
+
+_HEAD = 16_384
+_COUNTED = 200_000  # rows of an in-memory table up to which its levels are counted exactly
+_MOST_SAMPLED = 1000  # levels of a variable that are remembered
+
+
+def measure(db: Database, table: Table, names: Iterable[str]) -> None:
+    """Fill in the table's `distinct` and `sampled` for these variables."""
+    if table.spread:
+        table.distinct[table.spread] = len(table.weights)
+    lacking = [name for name in names if name not in table.distinct]
+    if not lacking or table.rows is None:
+        return
+    if isinstance(table, Memory):
+        head = table.data.select([column_name(name) for name in lacking])
+        head = head if head.num_rows <= _COUNTED else head.slice(0, _HEAD)
+    elif isinstance(table, TextTable):
+        head = table.head(db, lacking, _HEAD)
+    else:
+        assert isinstance(table, Relation)
+        columns = ", ".join(table.computed.get(name, quote(name)) for name in lacking)
+        head = db.fetch(f"SELECT {columns} FROM {table.sql} LIMIT {_HEAD}")
+    whole = head.num_rows < _HEAD or head.num_rows >= table.rows
+    for name, column in zip(lacking, head.columns, strict=True):
+        if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
+            table.distinct[name] = table.rows
+        elif whole:
+            table.distinct[name] = max(1, len(column.unique()))
+        else:
+            _extrapolate(table, name, column.combine_chunks(), table.rows)
+
+
+def _extrapolate(table: Table, name: str, head: pa.Array, rows: float) -> None:
+    tally = head.value_counts()
+    counts = tally.field("counts").to_numpy()
+    seen, once, twice = len(counts), int((counts == 1).sum()), int((counts == 2).sum())
+    codes = head.dictionary_encode().indices.fill_null(-1).to_numpy()
+    if (codes[1:] != codes[:-1]).sum() < seen and once < seen / 2:
+        # Each level is one run, as in a sorted file. The truth is between these levels and as
+        # many for every such head, so the geometric mean is wrong by the least.
+        table.distinct[name] = seen * math.sqrt(rows / len(head))
+        return
+    table.distinct[name] = min(rows, seen + once * (once - 1) / (2 * (twice + 1)))  # Chao, 1984
+    if (
+        table.vars[name].kind == "text"
+        and not once
+        and not head.null_count
+        and seen <= _MOST_SAMPLED
+    ):
+        table.sampled[name] = tally.field("values").to_pylist()
