@@ -35,8 +35,8 @@ def from_data(data: Any, names: Sequence[str] | None = None, weight: str | None 
         return number(data)
     if not is_frame(data):
         raise InputError(
-            f"A Pot is made from a dict of columns, a frame or a number, not a {type(data).__name__}."
-            " To read a file, use dp.read()."
+            "A Pot is made from a dict of columns, a frame or a number, "
+            f"not a {type(data).__name__}. To read a file, use dp.read()."
         )
     return scan(read_frame(data, Request.of(names, weight, None)))
 
@@ -68,8 +68,8 @@ def from_points(points: Any, names: Sequence[str] | None, scopes: Scopes | int |
 def zeros(scopes: Scopes) -> Node:
     """Zero for every combination. A scope is its levels or their number; a bare name has two."""
     pairs = scopes.items() if isinstance(scopes, Mapping) else scopes
-    levels = dict((each, 2) if isinstance(each, str) else each for each in pairs)
-    levels = {name: range(n) if isinstance(n, Integral) else list(n) for name, n in levels.items()}
+    given: dict[str, Any] = dict((each, 2) if isinstance(each, str) else each for each in pairs)
+    levels = {name: range(n) if isinstance(n, Integral) else list(n) for name, n in given.items()}
     default_runner().check_cells(math.prod(map(len, levels.values())), "A zero potential")
     axes = (
         scan(listed_table("levels", {name: list(dict.fromkeys(map(plain, labels)))}))

@@ -298,7 +298,7 @@ class Pot:
         """
         conditions = self._conditions(where)
         if isinstance(given, Mapping):
-            given, conditions = (), self._conditions(given) + conditions
+            conditions, given = self._conditions(given) + conditions, ()
         return self._new(algebra.prob(self._node, as_names(vars), as_names(given), conditions))
 
     def assimilate(self, pot: Pot) -> Pot:
@@ -386,7 +386,7 @@ class Pot:
         return self._new(reshape.bin_by_edges(self._node, var, bins, labels))
 
     def with_levels(self, var: str | Mapping[str, Any], levels: Sequence[Any] = ()) -> Pot:
-        """Declare levels and their order: `with_levels("A", [...])` or `with_levels({"A": [...]})`."""
+        """Declare levels in their order: `with_levels("A", [...])`, or a dict of several."""
         node = self._node
         for name, declared in (var if isinstance(var, Mapping) else {var: levels}).items():
             node = reshape.with_levels(node, name, declared)

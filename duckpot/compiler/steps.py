@@ -166,7 +166,8 @@ def _divide(node: Combine, inputs: Sequence[Input], log: bool) -> Step:
         zero, quotient = "NULL", f"{x.logarithm()} - {y.logarithm()}"
     else:
         zero, quotient = "0e0", guarded(node, f"{double(x.sql)} / {y.sql}", ["FALSE"])
-    text = f"CASE WHEN {x.is_zero()} THEN {zero} WHEN {y.is_zero()} THEN {undefined} ELSE {quotient} END"
+    zeros = f"WHEN {x.is_zero()} THEN {zero} WHEN {y.is_zero()} THEN {undefined}"
+    text = f"CASE {zeros} ELSE {quotient} END"
     columns = {quote(name): f"t1.{quote(name)}" for name in node.vars}
     joins = [(f"{inputs[1].name} AS t2", on)]
     return _rows(columns, Value(text, log), f"{inputs[0].name} AS t1", joins=joins, outer=True)

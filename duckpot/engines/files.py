@@ -38,7 +38,7 @@ def format_of(path: str) -> str | None:
 
 
 def path_list(paths: Sequence[str]) -> str:
-    """The paths as a SQL list. DuckDB reads each as a glob, so its special characters are escaped."""
+    """The paths as a SQL list. DuckDB reads each as a glob, so they are escaped."""
     return "[" + ", ".join(literal(glob.escape(path)) for path in paths) + "]"
 
 
@@ -94,7 +94,7 @@ class Patterns(NamedTuple):
     @staticmethod
     def of(source: PathLike | Sequence[PathLike], file_format: str | None) -> Patterns:
         """The patterns in an argument of `read`."""
-        many = source if isinstance(source, list | tuple) else [source]
+        many: Any = source if isinstance(source, list | tuple) else [source]
         if not many or not all(isinstance(each, str | os.PathLike) for each in many):
             raise InputError(f"Expected a path, a glob, a folder or a list of them: {source!r:.80}")
         return Patterns(tuple(os.fspath(each) for each in many), os.getcwd(), file_format)

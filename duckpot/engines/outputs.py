@@ -25,7 +25,7 @@ def write_parquet(runner: Runner, output: Output, path: PathLike) -> None:
 
 
 def write_csv(runner: Runner, output: Output, path: PathLike) -> None:
-    """The same for CSV. How a label is written depends on the others, so the result is held first."""
+    """The same for CSV. The result is held first, as its labels decide how each is written."""
     from duckpot.engines.text import csv_copy
 
     def write(output: Output, last: Statement) -> None:

@@ -115,4 +115,5 @@ def relation(found: Scannable, request: Request, label: str) -> Relation:
 def _checked_weight(value: str, exact: bool, place: str) -> str:
     number = f"TRY_CAST({value} AS {'BIGINT' if exact else 'DOUBLE'})"
     valid = f"{number} >= 0" + ("" if exact else f" AND isfinite({number})")
-    return f"CASE WHEN {valid} THEN {number} ELSE {fail(InputError, BAD_WEIGHT, literal(place), value)} END"
+    invalid = fail(InputError, BAD_WEIGHT, literal(place), value)
+    return f"CASE WHEN {valid} THEN {number} ELSE {invalid} END"

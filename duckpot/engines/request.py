@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime as dt
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -46,10 +46,11 @@ class Request:
 
     @staticmethod
     def of(
-        names: str | Sequence[str] | None, weight: WeightSpec, types: Mapping[str, Any] | None
+        names: str | Iterable[str] | None, weight: WeightSpec, types: Mapping[str, Any] | None
     ) -> Request:
         """The request for these arguments."""
-        spread, weights = None, (weight,) if isinstance(weight, str) else ()
+        spread = None
+        weights: tuple[str, ...] = (weight,) if isinstance(weight, str) else ()
         if isinstance(weight, Mapping) and len(weight) == 1:
             ((spread, columns),) = weight.items()
             weights = (columns,) if isinstance(columns, str) else tuple(map(str, columns))

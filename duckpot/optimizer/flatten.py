@@ -11,7 +11,7 @@ _MOST_TERMS = 64  # of one UNION ALL
 
 
 def flatten(roots: Sequence[Node]) -> list[Node]:
-    """Absorb every product or sum that has one reader into that reader, where the result is equal."""
+    """Absorb each product or sum with one reader into that reader, where the result is equal."""
     order = walk(roots)
     readers = uses(roots, order)
     parts: dict[Node, tuple[list[Node], bool]] = {}

@@ -1,0 +1,1 @@
+"""duckpot beside its peers. Run `python -m benchmarks --help` in the repository's folder."""
