@@ -8,12 +8,18 @@ from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 
 
-def _text(sql: str) -> exp.Var:
-    return exp.Var(this=sql)
+def verbatim(sql: str) -> exp.Var:
+    """SQL that is passed on as it is. NULs stand for its line breaks, which would be indented."""
+    return exp.Var(this=sql.replace("\n", "\0"))
+
+
+def with_line_breaks(generated: str) -> str:
+    """Generated SQL with the line breaks of its `verbatim` parts put back."""
+    return generated.replace("\0", "\n")
 
 
 def _all(conditions: Sequence[str]) -> exp.Var:
-    return _text(" AND ".join(conditions) or "TRUE")
+    return verbatim(" AND ".join(conditions) or "TRUE")
 
 
 def select(
@@ -30,20 +36,22 @@ def select(
 ) -> exp.Select:
     """One SELECT. Like any other grouping, that by no column gives no row for no rows."""
     table = (
-        _text(source) if isinstance(source, str) else exp.Subquery(this=source, alias=_text("t"))
+        verbatim(source)
+        if isinstance(source, str)
+        else exp.Subquery(this=source, alias=verbatim("t"))
     )
-    parts = {"expressions": [_text(each) for each in columns], "from_": exp.From(this=table)}
+    parts = {"expressions": [verbatim(each) for each in columns], "from_": exp.From(this=table)}
     side = "LEFT" if outer else None
-    if joined := [exp.Join(this=_text(name), on=_all(on), side=side) for name, on in joins]:
+    if joined := [exp.Join(this=verbatim(name), on=_all(on), side=side) for name, on in joins]:
         parts["joins"] = joined
     if where:
         parts["where"] = exp.Where(this=_all(where))
     if group:
-        parts["group"] = exp.Group(expressions=[_text(each) for each in group])
+        parts["group"] = exp.Group(expressions=[verbatim(each) for each in group])
     if having or group is not None and not group:
-        parts["having"] = exp.Having(this=_text(having or "count(*) > 0"))
+        parts["having"] = exp.Having(this=verbatim(having or "count(*) > 0"))
     if order:
-        parts["order"] = exp.Order(expressions=[_text(each) for each in order])
+        parts["order"] = exp.Order(expressions=[verbatim(each) for each in order])
     if limit is not None:
         parts["limit"] = exp.Limit(expression=exp.Literal.number(limit))
     return exp.Select(**parts)
@@ -59,7 +67,7 @@ def union(queries: Sequence[exp.Query]) -> exp.Query:
 
 def cte(name: str, query: exp.Query, materialized: bool) -> exp.CTE:
     """A named step."""
-    alias = exp.TableAlias(this=_text(name))
+    alias = exp.TableAlias(this=verbatim(name))
     return exp.CTE(this=query, alias=alias, materialized=materialized or None)
 
 
@@ -68,4 +76,5 @@ def generate(steps: Sequence[exp.CTE], query: exp.Query, pretty: bool = False) -
     if steps:
         query.set("with_", exp.With(expressions=list(steps)))
     # sqlglot's neutral dialect spells these clauses as DuckDB does, and is the quickest.
-    return Dialect().generator(pretty=pretty, comments=False).generate(query, copy=False)
+    generator = Dialect().generator(pretty=pretty, comments=False)
+    return with_line_breaks(generator.generate(query, copy=False))
