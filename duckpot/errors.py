@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 BAD_WEIGHT = "The weight {} is {} in some row. Weights must be finite numbers, and not negative."
+COUNT_OVERFLOW = "A count does not fit a 64-bit integer. Multiply by 1.0 first to count in doubles."
 
 
 class DuckpotError(Exception):

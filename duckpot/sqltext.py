@@ -61,12 +61,17 @@ def shown(expression: str) -> str:
     return f"COALESCE(CAST({expression} AS VARCHAR), 'missing')"
 
 
+def signal(kind: type[errors.DuckpotError], message: str) -> str:
+    """The text in which an error passes through a database."""
+    return f"duckpot {kind.__name__}: {message} (end)"
+
+
 def fail(kind: type[errors.DuckpotError], message: str, *values: str) -> str:
     """An expression that raises `kind`. Each SQL expression in `values` fills one `{}`.
 
     Text from users goes into `values` as a `literal`, where its braces mean nothing.
     """
-    pieces = f"duckpot {kind.__name__}: {message} (end)".split("{}", len(values))
+    pieces = signal(kind, message).split("{}", len(values))
     parts = [literal(pieces[0])]
     for value, piece in zip(values, pieces[1:], strict=True):
         parts += [value if value.startswith("'") else shown(value), literal(piece)]

@@ -274,8 +274,6 @@ def _explained(error: duckdb.Error, text: str) -> errors.DuckpotError:
             f"Out of memory: {first}. Raise memory_limit=, lower threads=, or ask for less."
         )
     if re.search(r"INT128 with value|Overflow in \w+ of INT64", first):
-        return errors.UndefinedError(
-            "A count does not fit a 64-bit integer. Multiply by 1.0 first to count in doubles."
-        )
+        return errors.UndefinedError(errors.COUNT_OVERFLOW)
     by_input = (duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException)
     return errors.InputError(cause) if isinstance(error, by_input) else errors.EngineError(cause)
