@@ -1,0 +1,273 @@
+"""Where the table is in a CSV file and what its columns are, judged from the file's head."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from duckpot.engines.text.notation import MARKED, SPACES
+from duckpot.engines.text.options import CsvOptions
+from duckpot.engines.text.streams import LONGEST_LINE, Head
+from duckpot.errors import InputError
+from duckpot.sqltext import fresh
+from duckpot.variables import PVAL
+
+_DELIMITERS = "\t;,|"  # the first wins a tie: commas also stand in numbers and in prose
+_SAMPLE = 200  # rows
+_NUMBER = re.compile(r"[-+]?\d[\d.,]*")
+_UNIT = re.compile(r"\[.*\]|\(.*\)")
+
+
+class Row(NamedTuple):
+    """A row of the head that is not empty."""
+
+    position: int  # counted from 0, with the empty ones
+    line: int
+    cells: list[str]  # trimmed
+
+    @property
+    def filled(self) -> int:
+        """How many cells are not empty."""
+        return len(self.cells) - self.cells.count("")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The shape of a CSV file. Files with equal layouts are read together."""
+
+    delimiter: str
+    skip: int  # rows above the first row of data, the header among them
+    names: tuple[str, ...]  # one for each cell of a row of data
+    hidden: frozenset[str]  # row names and unnamed empty columns
+    marked: bool  # its last column is `pval`, so to_csv may have written it
+
+
+def parse(
+    lines: Iterable[str], delimiter: str, strict: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row, with the number of the line that it starts on."""
+    csv.field_size_limit(max(csv.field_size_limit(), 4 * LONGEST_LINE))
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+    line = 1
+    for cells in reader:
+        yield line, cells
+        line = reader.line_num + 1
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell looks like a number in any locale."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def detect(
+    head: Head, name: str, options: CsvOptions, wanted: Sequence[str]
+) -> tuple[Layout, list[Row]] | None:
+    """The layout and the first rows of data, or None for an empty file.
+
+    `wanted` are the columns that the user named. A row that holds them all is the header.
+    """
+    delimiter, skip = options.delimiter, options.skip or 0
+    if stated := re.match(r'"?sep=(.)"?[\r\n]', head.text):
+        delimiter, skip = delimiter or stated[1], max(skip, 1)
+    delimiter = delimiter or _delimiter(head, skip)
+    rows = _sample(head, delimiter, skip)
+    if not rows:
+        if head.complete and not options.skip:
+            return None
+        raise InputError(f"{name} has no header near its start, after {skip} rows. Check skip=.")
+    if options.header is False or isinstance(options.header, tuple):
+        names = options.header or [""] * _usual_width(rows)
+        return Layout(delimiter, rows[0].position, _named(names), frozenset(), False), rows
+    start = _find_wanted(rows, wanted) if options.skip is None else None
+    sure = start is not None or options.header is True or _written_by_us(rows[0])
+    if start is None:
+        start = 0 if options.skip is not None or _written_by_us(rows[0]) else _below_titles(rows)
+    header, body = rows[start], rows[start + 1 :]
+    if any("\0" in cell for cell in header.cells):
+        raise InputError(f"{name} is not CSV text: line {header.line} holds NUL bytes.")
+    if options.skip is None and not sure:
+        _refuse_two_headers(header, body, name)
+    if not sure:
+        _refuse_data_as_header(header, body, name)
+    if options.header is None and not _written_by_us(header):
+        _refuse_units(header, body, name)
+    cells = _aligned(header, body, head, delimiter)
+    marked = cells[-1] == PVAL
+    names = _named(cells, marked)
+    hidden = frozenset(
+        names[i]
+        for i, cell in enumerate(cells)
+        if not cell and (i == 0 or not any("".join(row.cells[i : i + 1]) for row in body))
+    )
+    return Layout(delimiter, header.position + 1, names, hidden, marked), body
+
+
+def _sample(head: Head, delimiter: str, skip: int, size: int = _SAMPLE) -> list[Row]:
+    parsed = enumerate(parse(io.StringIO(head.text, newline=""), delimiter))
+    rows = (
+        Row(position, line, [cell.strip(SPACES) for cell in cells])
+        for position, (line, cells) in islice(parsed, skip, None)
+    )
+    found = list(islice((row for row in rows if row.filled), size + 1))
+    cut = len(found) > size or not head.complete and len(found) > 1  # perhaps inside quotes
+    return found[:-1] if cut else found
+
+
+def _written_by_us(header: Row) -> bool:
+    return header.position == 0 and header.cells[-1] == PVAL and all(header.cells)
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    """The commonest number of cells; in a tie the first, unless that is a lone title's."""
+    widths = Counter(len(row.cells) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width > 1))
+
+
+def _delimiter(head: Head, skip: int) -> str:
+    """The delimiter that gives the most rows the same number of cells."""
+    candidates = [each for each in _DELIMITERS if each in head.text]
+    if re.match(r'"[^"\n]*"( "[^"\n]*")+\r?\n', head.text):  # as R's write.table saves
+        return " "
+    if len(candidates) < 2 and "," in [*candidates, ","][0]:
+        return ","
+    scores = {}
+    for each in candidates:
+        rows = _sample(head, each, skip, size=50)
+        if each == "," and rows and _written_by_us(rows[0]):
+            return each
+        if rows and (width := _usual_width(rows)) > 1:
+            first = len(rows[0].cells)
+            regular = sum(len(row.cells) == width for row in rows) + (1 < first == width - 1)
+            quotes = sum('"' in cell for row in rows for cell in row.cells)  # left by a wrong split
+            scores[each] = (regular / len(rows), -quotes, first > 1)
+    return max(scores, key=lambda each: scores[each], default=",")
+
+
+def _find_wanted(rows: Sequence[Row], wanted: Sequence[str]) -> int | None:
+    names, width = {name.lower() for name in wanted}, _usual_width(rows)
+    found = [
+        i
+        for i, row in enumerate(rows)
+        if names and names <= {_name(cell).lower() for cell in row.cells}
+    ]
+    # a title can be the name of a column
+    full = [i for i in found if rows[i].filled > 1 and len(rows[i].cells) >= width - 1]
+    return next(iter(full or found), None)
+
+
+def _below_titles(rows: Sequence[Row]) -> int:
+    """The index of the first row that is not a title, a comment or a block of export details."""
+    width = _usual_width(rows[len(rows) // 2 :])
+    for i, (row, following) in enumerate(pairwise(rows)):
+        fullest = max(each.filled for each in rows[i + 1 :])
+        title = row.filled == 1 and row.cells[0] and fullest > 1 and width > 1
+        narrow = row.filled < fullest and width > 1
+        comment = row.cells[0].startswith("#") and (narrow or len(row.cells) != width)
+        detail = narrow and (row.cells[0].endswith(":") or _above_gap(rows[i:]))
+        if not (title or comment or detail):
+            return i
+        if following is rows[-1]:
+            return i + 1
+    return 0
+
+
+def _above_gap(rows: Sequence[Row]) -> bool:
+    """Whether the rows start with a block that an empty row parts from a wider header."""
+    widest = 0
+    for row, following in pairwise(rows[: _SAMPLE // 10]):
+        widest = max(widest, row.filled)
+        if following.position > row.position + 1:
+            return following.filled > widest and not any(map(is_number, following.cells))
+    return False
+
+
+def _column(rows: Sequence[Row], index: int) -> list[str]:
+    return [row.cells[index] for row in rows if index < len(row.cells) and row.cells[index]]
+
+
+def _refuse_two_headers(header: Row, body: Sequence[Row], name: str) -> None:
+    if len(body) < 2 or body[0].filled <= header.filled or any(map(is_number, body[0].cells)):
+        return
+    below = [_column(body[1:], i) for i in range(len(body[0].cells))]
+    gaps = "" in header.cells[1:] or len(header.cells) < len(body[0].cells) - 1
+    if gaps and any(cells and all(map(is_number, cells)) for cells in below):
+        raise InputError(
+            f"Lines {header.line} and {body[0].line} of {name} both look like the header. Pass "
+            f"skip={body[0].position} for the second, or skip={header.position} for the first."
+        )
+
+
+def _refuse_data_as_header(header: Row, body: Sequence[Row], name: str) -> None:
+    numbers = [cell for cell in header.cells if is_number(cell)]
+    again = [cell in _column(body, i) for i, cell in enumerate(header.cells) if cell]
+    if numbers:
+        whole = [int(cell) for cell in numbers if cell.isdecimal() and len(cell) < 10]
+        steps = {b - a for a, b in pairwise(whole)}
+        years = all(1800 <= each <= 2200 for each in whole)
+        levels = len(steps) == 1 and steps != {0} and (len(whole) > 2 or steps == {1})
+        positions = whole == list(range(len(header.cells)))  # pandas' names for unnamed columns
+        labelled = len(numbers) < len(header.cells)
+        named = len(whole) == len(numbers) and (years or levels and labelled or positions)
+        words_again = any(
+            not is_number(cell) and cell in _column(body, i) for i, cell in enumerate(header.cells)
+        )
+        suspect = words_again or not named
+    else:
+        suspect = len(again) > 1 and all(again) and all(r.cells != header.cells for r in body)
+    if suspect:
+        raise InputError(
+            f"Line {header.line} of {name} looks like data, not like a header: "
+            f"{header.cells!r:.100}. Pass header=False or header=[names] if the file has none, "
+            "header=True if these are the names, or delimiter= if the line is split wrongly."
+        )
+
+
+def _refuse_units(header: Row, body: Sequence[Row], name: str) -> None:
+    if len(body) < 2 or len(header.cells) < 2:
+        return
+    cells = [(i, cell) for i, cell in enumerate(body[0].cells) if cell and cell != "-"]
+    over_numbers = [i for i, _ in cells if (c := _column(body[1:], i)) and all(map(is_number, c))]
+    if over_numbers and all(_UNIT.fullmatch(cell) for _, cell in cells):
+        raise InputError(
+            f"Line {body[0].line} of {name} looks like a row of units. Pass "
+            f"skip={body[0].position + 1} and header=[names] to leave it out, or header=True."
+        )
+
+
+def _aligned(header: Row, body: Sequence[Row], head: Head, delimiter: str) -> list[str]:
+    """The header's cells, one for each cell of a row of data."""
+    cells = header.cells
+    width = _usual_width(body) if body else len(cells)
+    if width < len(cells):
+        return cells if any(cells[width:]) else cells[:width]
+    if width == len(cells) or any(len(row.cells) != width for row in body):
+        return cells
+    # R leaves the row names out of the header. They are unique, and quoted or in sequence.
+    first = [row.cells[0] for row in body]
+    quoted = re.search(rf'[\r\n]"{re.escape(first[0])}"', head.text) and head.text.startswith('"')
+    numbered = all(each.isdecimal() for each in first) and first[0] == "1"
+    trailing = not any("".join(row.cells[len(cells) :]) for row in body)
+    by_r = quoted or numbered and len(cells) > 1 or delimiter in "\t "
+    if by_r and width == len(cells) + 1 and len(set(first)) == len(first) and not trailing:
+        return ["", *cells]
+    return cells + [""] * (width - len(cells)) if trailing else cells
+
+
+def _name(cell: str, marked: bool = False) -> str:
+    if marked and re.fullmatch(MARKED, cell):
+        return cell[1:-1]
+    return unicodedata.normalize("NFC", cell)
+
+
+def _named(cells: Sequence[str], marked: bool = False) -> tuple[str, ...]:
+    return tuple(
+        _name(cell, marked) if cell else fresh(f"column{i + 1}", cells)
+        for i, cell in enumerate(cells)
+    )
