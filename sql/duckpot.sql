@@ -68,7 +68,7 @@ CREATE OR REPLACE MACRO _pot_show(x) AS coalesce('''' || x::VARCHAR || '''', 'a 
 -- NaN and infinity pass here and are caught in the sum, which Parquet statistics can't hide.
 CREATE OR REPLACE MACRO _pot_weight(x, place) AS
 CASE WHEN typeof(x) = 'BIT' THEN 1
-     WHEN typeof(x) <> 'BOOLEAN' AND try(cast_to_type(x, _pot_weight_type(x))) >= 0
+     WHEN typeof(x) <> 'BOOLEAN' AND TRY_CAST(x AS DOUBLE) >= 0
      THEN cast_to_type(x, _pot_weight_type(x))
      ELSE error(place || ' has ' || _pot_show(x) || ' as a weight. '
                 || 'Weights must be finite numbers and not negative.') END;
@@ -100,7 +100,7 @@ CASE WHEN TRY_CAST(x AS DOUBLE) BETWEEN 0 AND 1 THEN TRY_CAST(x AS DOUBLE)
      ELSE error(format('{} must be between 0 and 1, but has {}.', name, _pot_show(x))) END;
 
 CREATE OR REPLACE MACRO _pot_dense_size(cells) AS
-CASE WHEN cells <= coalesce(getvariable('pot_max_cells')::DOUBLE, 5e7) THEN cells::BIGINT
+CASE WHEN cells <= coalesce(getvariable('pot_max_cells')::DOUBLE, 1e8) THEN cells::BIGINT
      ELSE error(format('The result would have {:.0f} cells. Project to fewer variables, or raise '
                        || 'the limit with SET VARIABLE pot_max_cells.', cells::DOUBLE)) END;
 
@@ -147,6 +147,8 @@ CASE WHEN regexp_matches(names[1], '[;\t]') OR len(names) = 1 AND regexp_matches
        CASE separator WHEN ',' THEN 'commas' ELSE 'tabs' END))
      ELSE names END;
 
+CREATE OR REPLACE MACRO _pot_columns_up_to(names, name) AS names[:list_position(names, name)];
+
 CREATE OR REPLACE MACRO _pot_columns_after(names, name) AS
 list_append(names[list_position(names, name) + 1:], '__pot_k');
 
@@ -165,15 +167,17 @@ format('{}, union_by_name = {}, hive_types_autocast = false{}',
        regexp_matches(src, '[*?]'),
        CASE WHEN regexp_matches(src, '\*.*[/\\]') THEN '' ELSE ', hive_partitioning = false' END);
 
--- Empty rows are skipped. The cheap tests on the first cell spare most rows the others.
-CREATE OR REPLACE MACRO _pot_is_record(first_cell, all_cells) AS
-CASE WHEN first_cell >= '!' AND NOT contains(first_cell, 'otal') AND NOT contains(first_cell, 'OTAL')
+-- Skips empty rows and repeats of the header. The tests on the first cell spare most rows the rest.
+CREATE OR REPLACE MACRO _pot_is_record(first_cell, first_name, cells, record) AS
+CASE WHEN first_cell >= '!' AND first_cell <> first_name
+          AND NOT contains(first_cell, 'otal') AND NOT contains(first_cell, 'OTAL')
      THEN true
+     WHEN len(cells) > 1 AND first_cell = first_name THEN cells <> json_keys(to_json(record))
      WHEN regexp_matches(first_cell, '(?i)^ *(grand |sub-?)?totals?:? *$')
      THEN error(format('The file has a row that starts with {}, which would be counted twice. '
                        || 'Remove it, or read the file in a CTE with read_csv(path, all_varchar = '
                        || 'true).', _pot_show(first_cell)))
-     ELSE trim(all_cells) <> '' END;
+     ELSE trim(_pot_concat(cells, '')) <> '' END;
 
 CREATE OR REPLACE MACRO _pot_trim(cell) AS
 CASE WHEN prefix(cell, ' ') OR suffix(cell, ' ') THEN nullif(trim(cell), '') ELSE cell END;
@@ -183,7 +187,7 @@ CREATE OR REPLACE MACRO _pot_sql_csv(files, extension) AS format($$(
   SELECT _pot_trim(COLUMNS(_pot_csv_columns(*, {1})))
   FROM read_csv({0}, delim = {1}, header = true, skip = 0, all_varchar = true, quote = '"',
                 escape = '"', comment = '', strict_mode = true, null_padding = false)
-  WHERE _pot_is_record(#1, concat(*COLUMNS(*))))
+  WHERE _pot_is_record(#1, alias(#1), [*COLUMNS(*)], struct_pack(*COLUMNS(*))))
 $$, files, CASE extension WHEN 'tsv' THEN '''\t''' ELSE ''',''' END);
 
 -- A name as in SQL: dots separate its parts, unless they are inside double quotes.
@@ -329,12 +333,23 @@ $$, cells, _pot_literal(place),
 CREATE OR REPLACE MACRO _pot_sql_joint(src, names) AS
 _pot_sql_normalize(_pot_sql_project(src, names), []::VARCHAR[], _pot_show(src));
 
--- Normalises cells whose pval is a logarithm, so that tiny likelihoods don't underflow.
-CREATE OR REPLACE MACRO _pot_sql_posterior(logs) AS _pot_sql_normalize(format($$
+-- Turns logarithms in pval into weights whose largest is 1, so that tiny likelihoods don't underflow.
+CREATE OR REPLACE MACRO _pot_sql_exp(logs) AS format($$
   WITH __pot_logs AS MATERIALIZED ({0})
   SELECT * REPLACE (coalesce(exp(pval - (SELECT max(pval) FROM __pot_logs)), 0) AS pval)
   FROM __pot_logs
-$$, _pot_sql_result(logs)), []::VARCHAR[], 'the prior times the likelihood');
+$$, logs);
+
+CREATE OR REPLACE MACRO _pot_sql_posterior(cells) AS
+_pot_sql_normalize(_pot_sql_result(cells), []::VARCHAR[], 'the prior times the likelihood');
+
+-- The values seen in a column, and for an ENUM those declared too.
+CREATE OR REPLACE MACRO _pot_levels(seen) AS
+CASE WHEN prefix(typeof(seen[1]), 'ENUM')
+     THEN cast_to_type(enum_range(_pot_by_type(
+            seen[1], [regexp_extract(typeof(seen[1]), '(?s)^ENUM.*')], seen[1], NULL::ENUM('none'))), seen)
+          || coalesce([__level FOR __level IN seen IF __level IS NULL], [])
+     ELSE coalesce(seen, []) END;
 
 CREATE OR REPLACE MACRO _pot_level(axis, row_number) AS
 axis.levels[row_number // axis.stride % len(axis.levels) + 1];
@@ -344,7 +359,7 @@ axis.levels[row_number // axis.stride % len(axis.levels) + 1];
 CREATE OR REPLACE MACRO _pot_sql_combinations(statement, copies) AS format($$
   WITH __pot_levels AS MATERIALIZED (
          SELECT * REPLACE ([1::TINYINT] AS __pot_k)
-         FROM (SELECT coalesce(list(DISTINCT COLUMNS(*)), []) FROM ({0}))),
+         FROM (SELECT _pot_levels(COLUMNS(*)) FROM (SELECT list(DISTINCT COLUMNS(*)) FROM ({0})))),
        __pot_shape AS MATERIALIZED (
          FROM (SELECT [*COLUMNS(*)] AS __pot_names FROM (SELECT alias(COLUMNS(*)) FROM __pot_levels)),
               (SELECT [1, *COLUMNS(*)] AS __pot_sizes FROM (SELECT len(COLUMNS(*)) FROM __pot_levels)))
@@ -521,9 +536,12 @@ COMMENT ON MACRO TABLE pot_prob IS 'P(vars | given, evidence), in one scan of th
 ---- Bayesian updating. -----------------------------------------------------------------------------
 
 CREATE OR REPLACE MACRO pot_assimilate(prior, likelihood) AS TABLE
-FROM query(_pot_sql_posterior(_pot_sql_pair(prior, likelihood)
-  || _pot_sql_join('__pot_a', 'INNER', '_pot_log(__pot_x) + _pot_log(__pot_y)')));
-COMMENT ON MACRO TABLE pot_assimilate IS 'Bayes'' rule: the prior times the likelihood, normalised.';
+FROM query(_pot_sql_posterior(format(
+  $$SELECT COLUMNS(_pot_columns_up_to(*, '__pot_k')), sum(pval) AS pval FROM ({}) GROUP BY ALL$$,
+  _pot_sql_exp(_pot_sql_pair(prior, likelihood)
+               || _pot_sql_join('__pot_a', 'INNER', '_pot_log(__pot_x) + _pot_log(__pot_y)')))));
+COMMENT ON MACRO TABLE pot_assimilate IS
+'Bayes'' rule: the prior times the likelihood, normalised, on the variables of the prior.';
 
 CREATE OR REPLACE MACRO pot_grid(name, low, high, points) AS TABLE
 FROM query(CASE
@@ -551,12 +569,12 @@ WITH __pot_data AS MATERIALIZED (
   FROM (SELECT _pot_whole(__pot_s, 'successes', 0) AS __pot_successes,
                _pot_whole(__pot_t, 'trials', 0) AS __pot_trials
         FROM (SELECT successes AS __pot_s, trials AS __pot_t)))
-FROM query(_pot_sql_posterior(format($$
+FROM query(_pot_sql_posterior(_pot_sql_exp(format($$
   SELECT * EXCLUDE (__pot_rate, __pot_successes, __pot_failures) REPLACE (
     _pot_log(pval) + _pot_log_power(__pot_rate, __pot_successes)
                    + _pot_log_power(1 - __pot_rate, __pot_failures) AS pval)
   FROM (SELECT *, _pot_probability({1}, {2}) AS __pot_rate FROM ({0})), __pot_data
-$$, _pot_sql_cells(prior, [param]), _pot_id(param), _pot_literal(_pot_id(param)))));
+$$, _pot_sql_cells(prior, [param]), _pot_id(param), _pot_literal(_pot_id(param))))));
 COMMENT ON MACRO TABLE pot_binomial_update IS
 'The posterior after so many successes in so many trials, where the variable param is their rate.';
 
@@ -575,7 +593,7 @@ format('_pot_mass(sum(pval::DOUBLE), {}{})', _pot_literal(_pot_show(src)),
 
 CREATE OR REPLACE MACRO pot_mean(src, var, given := []) AS TABLE
 FROM query(format($$
-  SELECT {1}sum(CASE WHEN pval > 0 THEN pval * _pot_number({3}, {4}) END) / {5} AS mean
+  SELECT {1}coalesce(sum(CASE WHEN pval > 0 THEN pval * _pot_number({3}, {4}) END), 0) / {5} AS mean
   FROM ({0}) GROUP BY ({2})
 $$, _pot_sql_rows(src, list_append(_pot_names(given), var)),
     _pot_select_list(_pot_names(given)), _pot_ids(_pot_names(given)),

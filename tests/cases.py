@@ -216,6 +216,11 @@ CASES = [
         _on("blue", 0, 3 / 46, 16 / 46, 27 / 46, 0),
     ),
     Case(
+        "a likelihood's own variables are summed out",
+        ("assimilate", _on("A", 1, 1), AB),
+        _on("A", 0.3, 0.7),
+    ),
+    Case(
         "tiny likelihoods",
         ("assimilate", _on("A", 1e-200, 1e-200), _on("A", 1e-200, 3e-200)),
         _on("A", 0.25, 0.75),

@@ -82,7 +82,7 @@ def chain(expression: Expression) -> str:
 
 
 class Runner:
-    """One session. `execute` gives the first column of a script's output, or raises SqlError."""
+    """One session. `execute` gives the last column of a script's output, or raises SqlError."""
 
     def __init__(self, execute: Callable[[str], list[str]]) -> None:
         self.execute = execute
@@ -118,7 +118,7 @@ class Runner:
 def _embedded() -> Iterator[Runner]:
     def execute(script: str) -> list[str]:
         try:
-            return [row[0] for row in connection.execute(script).fetchall()]
+            return [row[-1] for row in connection.execute(script).fetchall()]
         except duckdb.Error as error:
             raise SqlError(str(error)) from error
 
@@ -134,15 +134,27 @@ def _shell(executable: str) -> Iterator[Runner]:
         assert shell.stdin and shell.stdout
         print(f"{script};\n.print <done>", file=shell.stdin, flush=True)
         lines = []
-        while (line := shell.stdout.readline()) != "<done>\n":
+        while not (line := shell.stdout.readline()).endswith("<done>\n"):
             assert line, "the shell has exited"
             lines.append(line.rstrip("\n"))
+        if unterminated := line.removesuffix("<done>\n"):
+            lines.append(unterminated)
         if any(" Error: " in line for line in lines):
             raise SqlError("\n".join(lines))
         return lines
 
     with subprocess.Popen(
-        [executable, "-init", os.devnull, "-list", "-noheader", "-cmd", ".bail off", "-cmd", OFFLINE],
+        [
+            executable,
+            "-init",
+            os.devnull,
+            "-list",
+            "-noheader",
+            "-cmd",
+            ".bail off",
+            "-cmd",
+            OFFLINE,
+        ],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

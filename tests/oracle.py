@@ -184,8 +184,8 @@ def prob(p: Table, variables: Sequence[str], given: Sequence[str] = ()) -> Table
 
 
 def assimilate(prior: Table, likelihood: Table) -> Table:
-    """Bayes' rule: the normalised product, in fractions so that it can't underflow."""
+    """Bayes' rule on the prior's variables, in fractions so that it can't underflow."""
     exact = _cellwise(
         prior, likelihood, lambda x, y: None if None in (x, y) else Fraction(x) * Fraction(y)
     )
-    return normalize(exact)
+    return project(normalize(exact), prior.vars)
