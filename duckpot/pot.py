@@ -9,7 +9,7 @@ from typing import Any, Literal, overload
 
 import pyarrow as pa
 
-from duckpot import algebra, convert, display, factories, raking, reshape
+from duckpot import algebra, convert, display, factories, raking, reshape, sampling, summaries
 from duckpot.compiler import Order
 from duckpot.engines import outputs
 from duckpot.engines.default import default_runner
@@ -44,7 +44,7 @@ def runner_for(pots: Iterable[Pot]) -> Runner | None:
     if len(bound) > 1:
         raise EngineError(
             "These Pots read from different engines. Read both through one engine, or bring the "
-            "smaller into memory with dp.Pot(pot.to_arrow())."
+            "smaller into memory with pot.to_duckdb()."
         )
     usable = (pot._runner for pot in pots if pot._runner and not pot._runner.db.closed)
     return bound.pop() if bound else next(usable, None)
@@ -422,6 +422,70 @@ class Pot:
         columns = dict(zip(table.column_names, table.columns, strict=True))
         return self._new(factories.from_data({**columns, PVAL: values}), order=self._order)
 
+    # Summaries
+
+    def _summary(self, by: Names) -> summaries.Summary:
+        return summaries.Summary(self._engine, self._node, self._known(by))
+
+    def _one(self, var: str | None, by: Names = ()) -> str:
+        """The variable named, or the only one that is not in `by`."""
+        names = self._others(var, by)
+        if len(names) != 1:
+            raise InputError(f"Name one variable of {self.vars}.")
+        return names[0]
+
+    def _others(self, names: Names, *taken: Names) -> list[str]:
+        """The variables named, by default all those that are not taken."""
+        others = {name for each in taken for name in self._known(each)}
+        return [n for n in self.vars if n not in others] if names is None else self._known(names)
+
+    def mean(self, var: str | None = None, *, by: Names = ()) -> Any:
+        """The mean of a numeric variable, weighted by pval.
+
+        Like every summary, with `by` it gives an Arrow table with a row for each group that has
+        mass. The variable can be left out if there is only one.
+
+        >>> Pot({"x": [1, 2], "pval": [3, 1]}).mean("x")
+        1.25
+        """
+        return self._summary(by).mean(self._one(var, by))
+
+    def std(self, var: str | None = None, *, by: Names = ()) -> Any:
+        """The standard deviation of the distribution, with no correction for a sample's size."""
+        return self._summary(by).std(self._one(var, by))
+
+    def quantile(self, var: str, q: float | Iterable[float], *, by: Names = ()) -> Any:
+        """The least level with a share `q` of the mass at or below it. Several `q` give a list."""
+        return self._summary(by).quantile(self._one(var), q)
+
+    def interval(
+        self,
+        var: str | None = None,
+        mass: float = 0.95,
+        kind: Literal["equal-tailed", "hdi"] = "equal-tailed",
+        *,
+        by: Names = (),
+    ) -> Any:
+        """`(low, high)` holding at least `mass`: with equal tails, or the narrowest ("hdi")."""
+        return self._summary(by).interval(self._one(var, by), mass, kind)
+
+    def mode(self, vars: Names = None, *, by: Names = ()) -> Any:
+        """`{name: level}` of the largest cell over `vars`, by default all. The first wins a tie."""
+        return self._summary(by).mode(self._others(vars, by))
+
+    def top(self, k: int = 10, *, by: Names = ()) -> Pot:
+        """The `k` largest cells, of each group with `by`, as a Pot that shows the largest first."""
+        order = [*((name, False) for name in self._known(by)), (PVAL, True)]
+        return self._new(summaries.top(self._node, k, self._known(by)), order=order)
+
+    def entropy(self, vars: Names = None, given: Names = (), *, by: Names = ()) -> Any:
+        """H(vars | given) in bits, by default of all the other variables."""
+        return self._summary(by).entropy(self._others(vars, given, by), self._known(given))
+
+    def sample(self, n: int, seed: int | None = None, *, by: Names = ()) -> Pot:
+        """The counts of `n` draws with replacement, from each group with `by`. It runs at once."""
+        return self._new(sampling.sample(self._engine, self._node, n, seed, self._known(by)))
+
     # Results
 
     @property
@@ -542,8 +606,13 @@ class Pot:
         return import_extra("polars", "polars").from_arrow(self.to_arrow())
 
     def to_relation(self) -> Any:
-        """The cells as a relation on the engine's connection."""
-        return self._engine.db.relation(self._table() if self._node.portable else self.sql())
+        """The cells as a relation on the engine's connection; on Spark, as a DataFrame."""
+        rows = self._table() if self._node.portable else self._engine.sql(self._output())
+        return self._engine.db.relation(rows)
+
+    def to_duckdb(self) -> Pot:
+        """The same Pot, computed into memory. It no longer needs the engine that it came from."""
+        return self._of(scan(self._engine.download(self._output())), None, self._order)
 
     def to_batches(self, rows: int = 122_880) -> pa.RecordBatchReader:
         """The cells as a stream of Arrow batches, for results larger than memory."""
@@ -565,11 +634,14 @@ class Pot:
         """Store the cells as a table of the engine's database."""
         outputs.write_table(self._engine, self._node, name, replace)
 
-    def sql(self, dialect: str = "duckdb") -> str:
-        """One standalone statement with the same result. For CSV, a scan first proves the types."""
-        if dialect != "duckdb":
-            raise InputError(f"There is no dialect {dialect!r}. Use 'duckdb'.")
-        return self._engine.sql(self._output())
+    def sql(self, dialect: str | None = None) -> str:
+        """One standalone statement with the same result. For CSV, a scan first proves the types.
+
+        `dialect` is "duckdb" or "spark". The default is DuckDB's, unless the Pot reads from Spark.
+        """
+        if dialect not in (None, "duckdb", "spark"):
+            raise InputError(f"There is no dialect {dialect!r}. Use 'duckdb' or 'spark'.")
+        return self._engine.db.standalone(self._engine.sql(self._output()), dialect)
 
     def explain(self) -> str:
         """The plan: its steps, their estimated rows, and what is scanned or found in the cache."""

@@ -1,0 +1,115 @@
+"""Builders of the `Map` nodes that compute numbers over groups of cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal
+
+import pyarrow as pa
+
+from duckpot import algebra, convert
+from duckpot.engines.runner import Output, Runner
+from duckpot.errors import InputError
+from duckpot.nodes import Map, Node, Weight, intern
+from duckpot.sqltext import fail, fresh, literal, quote
+from duckpot.terms import Formula, Term
+from duckpot.variables import PVAL
+
+Columns = Mapping[str, str | Term]  # text is the SQL of a double
+
+_DOUBLE = "CAST(pval AS DOUBLE)"
+_SUM_DIGITS = 12  # that a sum over cells can add to a magnitude
+
+
+def spare(taken: Iterable[str], *wanted: str) -> list[str]:
+    """Names for new columns. Plain words stay plain, so a formula can use them unquoted."""
+    names = list(taken)
+    return [fresh(name, names) for name in wanted]
+
+
+def apart(**roles: Sequence[str]) -> None:
+    """Raise if a variable has two roles."""
+    seen: dict[str, str] = {}
+    for role, names in roles.items():
+        for name in names:
+            if seen.setdefault(name, role) != role:
+                raise InputError(f"{name!r} is in both {seen[name]}= and {role}=. Name it once.")
+
+
+def over(by: Iterable[str], order: str = "") -> str:
+    """The OVER clause for each group, with what follows ORDER BY if the order matters."""
+    keys = ", ".join(map(quote, by))
+    clauses = [keys and f"PARTITION BY {keys}", order and f"ORDER BY {order}"]
+    return f"OVER ({' '.join(filter(None, clauses))})"
+
+
+def if_present(name: str) -> str:
+    """A variable in the cells with mass, and NULL in the others. A missing level is an error."""
+    message = "{} has missing values. To leave them out, use drop_missing({})."
+    error = fail(InputError, message, literal(repr(name)), literal(repr(name)))
+    column = quote(name)
+    return f"CASE WHEN pval = 0 THEN NULL WHEN {column} IS NULL THEN {error} ELSE {column} END"
+
+
+def number(name: str) -> str:
+    """`if_present`, as a double."""
+    return f"CAST({if_present(name)} AS DOUBLE)"
+
+
+def _map(
+    node: Node,
+    keep: Iterable[str],
+    columns: Columns,
+    weight: str | Weight,
+    shape: Literal["rows", "window", "aggregate"],
+) -> Node:
+    terms = ((n, Formula(sql) if isinstance(sql, str) else sql) for n, sql in columns.items())
+    if isinstance(weight, str):
+        weight = Weight(Formula(weight), magnitude=node.magnitude + _SUM_DIGITS)
+    return intern(Map(node, (*algebra.refs(keep), *terms), weight, shape))
+
+
+def rows(node: Node, keep: Iterable[str], columns: Columns, weight: str | Weight = _DOUBLE) -> Node:
+    """The variables in `keep` and new columns, which together must tell the cells apart."""
+    return _map(node, keep, columns, weight, "rows")
+
+
+def window(node: Node, columns: Columns, weight: str | Weight = _DOUBLE) -> Node:
+    """The cells with more columns, which may use window functions."""
+    return _map(node, node.vars, columns, weight, "window")
+
+
+def aggregate(
+    node: Node, by: Iterable[str], columns: Columns, weight: str | Weight = f"sum({_DOUBLE})"
+) -> Node:
+    """One cell for each group, by default with its mass. The columns are aggregates."""
+    return _map(node, by, columns, weight, "aggregate")
+
+
+def relative(node: Node, by: Sequence[str] = ()) -> Node:
+    """The pvals as doubles in range, up to a factor for each group.
+
+    This is all that a weighted summary needs, and unlike normalising it costs no pass over the
+    cells unless they are held as logarithms.
+    """
+    shifted = Formula(f"pval - max(pval) {over(by)}")
+    return window(node, {}, Weight(Formula(_DOUBLE), shifted, node.magnitude))
+
+
+def flagged(node: Node, keep: Sequence[str], *tests: Sequence[Term]) -> tuple[Node, list[str]]:
+    """The mass by `keep` and by the outcome of each condition, and SQL for each list holding."""
+    columns: list[tuple[str, Term]] = []
+    holds = []
+    for terms in tests:
+        names = spare(node.vars, *(f"test_{len(columns) + i}" for i in range(len(terms))))
+        columns += zip(names, terms, strict=True)
+        holds.append(f"({' AND '.join(names)})")
+    return intern(Map(node, (*algebra.refs(keep), *columns), None, "merge")), holds
+
+
+def fetch(runner: Runner, node: Node, by: Sequence[str] = ()) -> pa.Table:
+    """The cells that have mass, sorted by group, with `pval` last."""
+    (table,) = runner.fetch([Output(node, [(name, False) for name in by])])
+    table = table.rename_columns([*node.vars, PVAL])
+    has_mass = table[PVAL].to_numpy() > 0
+    return convert.with_levels(table if has_mass.all() else table.filter(has_mass), node.vars)

@@ -1,0 +1,218 @@
+"""Summaries of a potential, weighted by pval: one for all of it, or one for each group."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from duckpot import algebra, groups
+from duckpot.engines.runner import Runner
+from duckpot.errors import InputError, TypeMismatchError, UndefinedError
+from duckpot.groups import over, spare
+from duckpot.nodes import Map, Node, Normalize, intern
+from duckpot.sqltext import literal, quote
+from duckpot.terms import Formula, Ref, Term, Vars, Within
+from duckpot.variables import PVAL, Var
+
+_NOISE = 1e-12  # a share of the mass that rounding can account for
+_TIE = 1e-13  # pvals this close, relatively, differ only by the order of a parallel sum
+
+
+class Interval(NamedTuple):
+    """The two ends of an interval, both included."""
+
+    low: Any
+    high: Any
+
+
+@dataclass(frozen=True, eq=False)
+class _Ordered(Ref):
+    """A variable as it is, which must have an order that means something."""
+
+    def sql(self, variables: Vars) -> str:
+        var = variables[self.name]
+        if var.kind == "text" and not var.levels:
+            raise TypeMismatchError(
+                f"This needs an order, but {var.name!r} holds text labels. Declare their order "
+                "with with_levels(), or give them numbers with recode()."
+            )
+        return super().sql(variables)
+
+
+def whole_number(value: Any, what: str, least: int = 0) -> int:
+    """An argument that counts something. 1e6 will do."""
+    if not isinstance(value, Real) or not least <= float(value) < 2**63 or float(value) % 1:
+        raise InputError(f"{what} must be a whole number from {least} up, not {value!r:.100}.")
+    return int(value) if isinstance(value, Integral) else int(float(value))
+
+
+def share(value: Any, what: str, ends: bool = True) -> float:
+    """An argument between 0 and 1, which with `ends` may be either."""
+    if not isinstance(value, Real) or not (0 < float(value) < 1 or ends and value in (0, 1)):
+        strictly = "" if ends else "strictly "
+        raise InputError(f"{what} must be {strictly}between 0 and 1, not {value!r:.100}.")
+    return float(value)
+
+
+def _position(var: Var) -> str:
+    """What a variable sorts by."""
+    if not var.levels:
+        return quote(var.name)
+    return f"list_position([{', '.join(map(literal, var.levels))}], {quote(var.name)})"
+
+
+def _first(node: Node, by: Sequence[str], count: int, leading: Sequence[str] = ()) -> Node:
+    """The first cells of each group, by the leading sort keys and then in the order of output."""
+    keys = [*leading, *(_position(var) for name, var in node.vars.items() if name not in by)]
+    (place,) = spare(node.vars, "place")
+    order = ", ".join(f"{key} NULLS LAST" for key in keys or [PVAL])
+    numbered = Formula(f"row_number() {over(by, order)}", type="BIGINT")
+    ranked = intern(Map(node, (*algebra.refs(node.vars), (place, numbered)), None, "window"))
+    return algebra.project(algebra.keep_rows(ranked, [Within(place, None, count)]), node.vars)
+
+
+def top(node: Node, k: int, by: Sequence[str]) -> Node:
+    """The `k` largest cells of each group."""
+    return _first(node, by, whole_number(k, "k"), [f"{PVAL} DESC"])
+
+
+class Summary:
+    """The summaries of one node within groups. With no groups each gives plain values."""
+
+    def __init__(self, runner: Runner, node: Node, by: Sequence[str]) -> None:
+        self._runner, self._by = runner, list(by)
+        self._if_empty = None
+        if isinstance(node, Normalize) and set(node.given) <= set(by):
+            node, self._if_empty = node.child, node.if_empty  # the scale of a group is immaterial
+        self._node = node
+
+    def _cells(self, names: Sequence[str]) -> Node:
+        groups.apart(vars=names, by=self._by)
+        return groups.relative(algebra.project(self._node, [*self._by, *names]), self._by)
+
+    def _table(self, node: Node) -> pa.Table:
+        table = groups.fetch(self._runner, node, self._by)
+        if not table.num_rows and (self._if_empty or not self._by):
+            raise UndefinedError(self._if_empty or "There is nothing to summarize: no mass.")
+        return table.drop_columns(PVAL)
+
+    def _values(self, cells: Node, columns: groups.Columns) -> Any:
+        """A table with a row for each group, or without groups a list of the values."""
+        named = dict(zip(spare(self._by, *columns), columns.values(), strict=True))
+        table = self._table(groups.aggregate(cells, self._by, named))
+        return table if self._by else [column[0].as_py() for column in table.columns]
+
+    def _moment(self, cells: Node, title: str, sql: str, name: str) -> Any:
+        found = self._values(cells, {title: Formula(sql, (name,), numeric=(name,))})
+        if not np.isfinite(found.columns[-1].to_numpy() if self._by else found).all():
+            raise UndefinedError(f"The {title} is undefined: {name!r} has infinite or huge values.")
+        return found if self._by else found[0]
+
+    def mean(self, name: str) -> Any:
+        """The expected value."""
+        return self._moment(self._cells([name]), "mean", _expected(groups.number(name)), name)
+
+    def std(self, name: str) -> Any:
+        """The standard deviation, from distances to the mean so that a large mean does no harm."""
+        cells, x = self._cells([name]), groups.number(name)
+        (gap,) = spare(cells.vars, "gap")
+        centred = groups.window(cells, {gap: f"{x} - {_expected(x, over(self._by))}"})
+        return self._moment(centred, "std", f"sqrt({_expected(f'{gap} * {gap}')})", name)
+
+    def _cumulated(self, name: str, key: str) -> tuple[Node, str, str]:
+        """The cells, with the mass up to and including each and the mass of its group."""
+        cells = self._cells([name])
+        below, total, checked = spare(cells.vars, "below", "total", "checked")
+        frame = f"{key} ROWS BETWEEN UNBOUNDED PRECEDING AND"
+        columns: groups.Columns = {
+            below: f"sum(pval) {over(self._by, f'{frame} CURRENT ROW')}",
+            total: f"sum(pval) {over(self._by, f'{frame} UNBOUNDED FOLLOWING')}",
+            checked: _Ordered(name),
+        }
+        return groups.window(cells, columns), below, total
+
+    def _quantiles(self, name: str, shares: dict[str, float]) -> Any:
+        key = _position(algebra.project(self._node, [name]).vars[name])
+        cells, below, total = self._cumulated(name, key)
+        x = groups.if_present(name)
+
+        def reaching(q: float) -> Term:
+            reached = f"{below} >= {literal(q * (1 - _NOISE))} * {total}" if q < 1 else "TRUE"
+            place = f"CASE WHEN pval > 0 AND {reached} THEN {key} END"
+            return Formula(f"{'min_by' if q < 1 else 'max_by'}({x}, {place})", like=name)
+
+        return self._values(cells, {title: reaching(q) for title, q in shares.items()})
+
+    def quantile(self, name: str, q: float | Iterable[float]) -> Any:
+        """The least level with a share `q` of the mass at or below it, for one `q` or several."""
+        if not isinstance(q, Iterable) or not algebra.is_many(q):
+            found = self._quantiles(name, {"quantile": share(q, "q")})
+            return found if self._by else found[0]
+        shares = [share(each, "q") for each in q]
+        if not shares or len(set(shares)) < len(shares):
+            raise InputError(f"q must list one or more different shares, not {shares}.")
+        return self._quantiles(name, {f"quantile_{each}": each for each in shares})
+
+    def interval(self, name: str, mass: float, kind: str) -> Any:
+        """An interval that holds at least this share of the mass."""
+        if kind not in ("equal-tailed", "hdi"):
+            raise InputError(f"kind must be 'equal-tailed' or 'hdi', not {kind!r}.")
+        tail = (1 - share(mass, "mass")) / 2
+        if kind == "hdi" and tail:
+            found = self._narrowest(name, float(mass))
+        else:
+            found = self._quantiles(name, {"low": tail, "high": 1 - tail})
+        return found if self._by else Interval(*found)
+
+    def _narrowest(self, name: str, mass: float) -> Any:
+        """Pair each level with the first that completes the mass, and choose among the pairs.
+
+        On a grid many pairs are equally narrow, and the densest of them is the one with most mass.
+        """
+        column, x, by = quote(name), groups.number(name), self._by
+        cells, below, total = self._cumulated(name, column)
+        end, held, narrow = spare(cells.vars, "last_level", "held", "narrow")
+        lacking = f"greatest({literal(mass * (1 - _NOISE))} * {total} - pval, 0)"
+        beyond = over(by, f"{below} RANGE BETWEEN {lacking} FOLLOWING AND UNBOUNDED FOLLOWING")
+        pairs: groups.Columns = {
+            end: Formula(f"min({groups.if_present(name)}) {beyond}", like=name, numeric=(name,)),
+            held: f"(min({below}) {beyond} - {below} + pval) / NULLIF({total}, 0)",
+        }
+        width = f"(CAST({end} AS DOUBLE) - {x})"
+        least = f"min({width}) {over(by)} + 2e-15 * max(abs({x})) {over(by)}"
+        flag = Formula(f"{width} <= {least}", type="BOOLEAN")
+        marked = groups.window(groups.window(cells, pairs), {narrow: flag})
+        rank = f"CASE WHEN {narrow} THEN [-round({held}, 12), {x}] END"
+        ends = {"low": column, "high": end}
+        return self._values(
+            marked, {n: Formula(f"min_by({sql}, {rank})", like=name) for n, sql in ends.items()}
+        )
+
+    def mode(self, names: Sequence[str]) -> Any:
+        """The levels of the largest cell, the first in the order of output if several tie."""
+        cells = self._cells(names)
+        (best,) = spare(cells.vars, "best")
+        flag = Formula(f"pval >= {literal(1 - _TIE)} * max(pval) {over(self._by)}", type="BOOLEAN")
+        tied = algebra.get_slice(groups.window(cells, {best: flag}), {best: True})
+        table = self._table(_first(tied, self._by, 1))
+        return table if self._by else {name: table[name][0].as_py() for name in names}
+
+    def entropy(self, names: Sequence[str], given: Sequence[str]) -> Any:
+        """H(names | given), in bits."""
+        groups.apart(vars=names, given=given, by=self._by)
+        cells = self._cells([*given, *names])
+        (nats,) = spare(cells.vars, "nats")
+        spread = "sum(pval) * ln(NULLIF(sum(pval), 0)) - sum(pval * ln(NULLIF(pval, 0)))"
+        strata = groups.aggregate(cells, [*self._by, *given], {nats: spread})
+        bits = f"greatest(sum({nats}) / NULLIF(sum(pval), 0) / ln(2), 0e0)"
+        found = self._values(strata, {"entropy": bits})
+        return found if self._by else found[0]
+
+
+def _expected(value: str, window: str = "") -> str:
+    return f"sum(pval * {value}) {window} / NULLIF(sum(pval) {window}, 0)"
