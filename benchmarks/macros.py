@@ -17,7 +17,8 @@ from benchmarks.harness import Settings, race
 ONE_TABLE, TWO_TABLES = 1.2, 2.0  # the most that a macro may take, over the time by hand
 
 SUMMED = """
-    WITH a AS MATERIALIZED (SELECT item, country, sum(pval)::BIGINT AS pval FROM cells GROUP BY ALL),
+    WITH a AS MATERIALIZED (
+             SELECT item, country, sum(pval)::BIGINT AS pval FROM cells GROUP BY ALL),
          b AS (SELECT item, sum(pval)::BIGINT AS pval FROM items GROUP BY ALL)"""
 INLINED = SUMMED.replace("MATERIALIZED", "")
 PAIRS = "WITH c AS MATERIALIZED (SELECT country, device, count(*) AS n FROM events GROUP BY ALL)"
@@ -65,7 +66,8 @@ BY_HAND = {
                            / sum(n) OVER (PARTITION BY device)) AS bits FROM c)""",
     "pot_grid('p', 0, 1, $points)": "SELECT range / ($points - 1), 1 / $points FROM range($points)",
     "pot_binomial_update('grid', 'p', 6, 9)": """
-        WITH u AS MATERIALIZED (SELECT p, sum(pval) * p ** 6 * (1 - p) ** 3 AS w FROM grid GROUP BY p)
+        WITH u AS MATERIALIZED (
+            SELECT p, sum(pval) * p ** 6 * (1 - p) ** 3 AS w FROM grid GROUP BY p)
         SELECT p, w / (SELECT sum(w) FROM u) FROM u""",
 }
 

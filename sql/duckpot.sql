@@ -11,7 +11,7 @@
 -- __pot_k, because COLUMNS can't match nothing and a natural join needs a shared column.
 
 
----- Quoting. The caller's text enters a statement only through these. ------------------------------
+---- Quoting. The caller's text enters a statement only through these. -----------------------------
 
 CREATE OR REPLACE MACRO _pot_id(name) AS '"' || replace(name, '"', '""') || '"';
 
@@ -35,7 +35,7 @@ CASE WHEN names IS NULL THEN []::VARCHAR[]
      ELSE [names::VARCHAR] END;
 
 
----- Types. typeof is a constant, so the planner drops the branches for other types. ----------------
+---- Types. typeof is a constant, so the planner drops the branches for other types. ---------------
 
 CREATE OR REPLACE MACRO _pot_is_float(x) AS typeof(x) IN ('FLOAT', 'DOUBLE');
 
@@ -49,7 +49,7 @@ CASE WHEN regexp_matches(type_name, '^([A-Z]*INT(EGER)?|DOUBLE|DECIMAL.*\))$') T
 -- wants the key to be a constant already when the macro is created.
 CREATE OR REPLACE MACRO _pot_by_type(x, type_names, if_listed, otherwise) AS
 struct_extract({yes: if_listed, no: otherwise},
-               CASE WHEN list_contains(type_names, typeof(cast_to_type(NULL, x))) THEN 'yes' ELSE 'no' END);
+  CASE WHEN list_contains(type_names, typeof(cast_to_type(NULL, x))) THEN 'yes' ELSE 'no' END);
 
 -- A NULL of the type that x has as a weight. A source without weights has a BIT in their place.
 CREATE OR REPLACE MACRO _pot_weight_type(x) AS
@@ -61,7 +61,7 @@ CREATE OR REPLACE MACRO _pot_snap(x) AS
 printf(CASE WHEN abs(x) < 1e6 THEN '%.12g' ELSE '%.6f' END, x);
 
 
----- Checked values. --------------------------------------------------------------------------------
+---- Checked values. -------------------------------------------------------------------------------
 
 CREATE OR REPLACE MACRO _pot_show(x) AS coalesce('''' || x::VARCHAR || '''', 'a missing value');
 
@@ -111,7 +111,7 @@ CREATE OR REPLACE MACRO _pot_cell(variables) AS
 regexp_replace(variables::VARCHAR, ', ''__pot_k'': 1|''__pot_k'': 1(, )?', '');
 
 
----- Choosing columns. In COLUMNS(...), a * argument is the list of the column names. ---------------
+---- Choosing columns. In COLUMNS(...), a * argument is the list of the column names. --------------
 
 -- COLUMNS can't call error(), but it quotes the name of a column that it doesn't find. That gives
 -- a message before anything is scanned, also for an empty table.
@@ -153,7 +153,7 @@ CREATE OR REPLACE MACRO _pot_columns_after(names, name) AS
 list_append(names[list_position(names, name) + 1:], '__pot_k');
 
 
----- Sources. ---------------------------------------------------------------------------------------
+---- Sources. --------------------------------------------------------------------------------------
 
 CREATE OR REPLACE MACRO _pot_extension(src) AS
 lower(regexp_extract(src, '(?i)\.(csv|tsv|parquet|json|jsonl|ndjson)(\.gz|\.zst)?(\?.*)?"?$', 1));
@@ -197,6 +197,7 @@ CASE WHEN regexp_full_match(src, '(("([^"]|"")+"|[^".]+)\.){0,2}("([^"]|"")+"|[^
                        FOR __part IN regexp_extract_all(src, '"([^"]|"")+"|[^".]+')], '.')
      ELSE _pot_id(src) END;
 
+-- The list of one item names the extension and the options, so that they are expanded only once.
 CREATE OR REPLACE MACRO _pot_sql_source(src) AS
 CASE WHEN coalesce(src, '') = ''
      THEN error('A source is the name of a table, view or CTE, or a file path, in single quotes.')
@@ -207,13 +208,14 @@ CASE WHEN coalesce(src, '') = ''
            FOR __file IN [[_pot_extension(src), _pot_sql_files(src)]]][1] END;
 
 
----- Evidence. --------------------------------------------------------------------------------------
+---- Evidence. -------------------------------------------------------------------------------------
 
 -- Whether a label lost nothing when it was cast to a variable's type.
 CREATE OR REPLACE MACRO _pot_is_faithful(label, value) AS
 CASE WHEN _pot_family(typeof(value)) = 'text' THEN true
      WHEN _pot_is_float(value) THEN value IS NOT NULL
-     WHEN _pot_family(typeof(value)) = 'number' THEN TRY_CAST(value AS DOUBLE) = TRY_CAST(label AS DOUBLE)
+     WHEN _pot_family(typeof(value)) = 'number'
+     THEN TRY_CAST(value AS DOUBLE) = TRY_CAST(label AS DOUBLE)
      WHEN typeof(value) = 'BOOLEAN' THEN lower(label) IN ('true', 'false')
      WHEN typeof(value) = 'DATE' THEN TRY_CAST(value AS TIMESTAMP) = TRY_CAST(label AS TIMESTAMP)
      ELSE value IS NOT NULL END;
@@ -260,7 +262,7 @@ CREATE OR REPLACE MACRO _pot_sql_condition(evidence) AS
   FOR __pair IN list_zip(_pot_evidence_names(evidence), _pot_evidence_values(evidence))], '');
 
 
----- Statements on one table. -----------------------------------------------------------------------
+---- Statements on one table. ----------------------------------------------------------------------
 
 CREATE OR REPLACE MACRO _pot_place(src, weight) AS
 _pot_literal(format('Column "{}" of ''{}''', coalesce(weight::VARCHAR, 'pval'), src));
@@ -284,7 +286,8 @@ format('SELECT * EXCLUDE (__pot_weight), _pot_weight(__pot_weight, {1}) AS pval 
 -- The same for a macro that keeps every variable, and so can't pass over a column with no header.
 CREATE OR REPLACE MACRO _pot_sql_whole_rows(src, wanted) AS
 format('SELECT {1} FROM ({0})', _pot_sql_rows(src, wanted),
-       CASE WHEN _pot_is_csv(src) THEN $$COLUMNS(_pot_named_columns(*, '"(column\d+)"'))$$ ELSE '*' END);
+       CASE WHEN _pot_is_csv(src) THEN $$COLUMNS(_pot_named_columns(*, '"(column\d+)"'))$$
+            ELSE '*' END);
 
 -- Sums duplicates over every column of a statement.
 CREATE OR REPLACE MACRO _pot_sql_sum(statement, place) AS
@@ -333,21 +336,19 @@ $$, cells, _pot_literal(place),
 CREATE OR REPLACE MACRO _pot_sql_joint(src, names) AS
 _pot_sql_normalize(_pot_sql_project(src, names), []::VARCHAR[], _pot_show(src));
 
--- Turns logarithms in pval into weights whose largest is 1, so that tiny likelihoods don't underflow.
-CREATE OR REPLACE MACRO _pot_sql_exp(logs) AS format($$
+-- Normalises cells whose pval is a logarithm, so that tiny likelihoods don't underflow.
+CREATE OR REPLACE MACRO _pot_sql_posterior(logs) AS _pot_sql_normalize(format($$
   WITH __pot_logs AS MATERIALIZED ({0})
   SELECT * REPLACE (coalesce(exp(pval - (SELECT max(pval) FROM __pot_logs)), 0) AS pval)
   FROM __pot_logs
-$$, logs);
-
-CREATE OR REPLACE MACRO _pot_sql_posterior(cells) AS
-_pot_sql_normalize(_pot_sql_result(cells), []::VARCHAR[], 'the prior times the likelihood');
+$$, _pot_sql_result(logs)), []::VARCHAR[], 'the prior times the likelihood');
 
 -- The values seen in a column, and for an ENUM those declared too.
 CREATE OR REPLACE MACRO _pot_levels(seen) AS
 CASE WHEN prefix(typeof(seen[1]), 'ENUM')
      THEN cast_to_type(enum_range(_pot_by_type(
-            seen[1], [regexp_extract(typeof(seen[1]), '(?s)^ENUM.*')], seen[1], NULL::ENUM('none'))), seen)
+            seen[1], [regexp_extract(typeof(seen[1]), '(?s)^ENUM.*')],
+            seen[1], NULL::ENUM('none'))), seen)
           || coalesce([__level FOR __level IN seen IF __level IS NULL], [])
      ELSE coalesce(seen, []) END;
 
@@ -375,7 +376,7 @@ CREATE OR REPLACE MACRO _pot_sql_combinations(statement, copies) AS format($$
 $$, statement, copies);
 
 
----- Statements on two tables. ----------------------------------------------------------------------
+---- Statements on two tables. ---------------------------------------------------------------------
 
 CREATE OR REPLACE MACRO _pot_can_meet(name, type_name, other_name, other_type) AS
 CASE WHEN name <> other_name
@@ -386,19 +387,20 @@ CASE WHEN name <> other_name
                        name, type_name, other_type))
      ELSE true END;
 
-CREATE OR REPLACE MACRO _pot_key(x, name, shared) AS
-CASE WHEN _pot_is_float(x) AND list_contains(shared, name)
-     THEN cast_to_type(_pot_snap(TRY_CAST(x AS DOUBLE)), x) ELSE x END;
+CREATE OR REPLACE MACRO _pot_key(x, is_shared, keep_unshared) AS
+CASE WHEN _pot_is_float(x) AND is_shared THEN cast_to_type(_pot_snap(TRY_CAST(x AS DOUBLE)), x)
+     WHEN keep_unshared OR is_shared THEN x END;
 
-CREATE OR REPLACE MACRO _pot_sql_side(side) AS format($$
-  SELECT _pot_key(COLUMNS({0}.* EXCLUDE (pval)), alias(COLUMNS({0}.* EXCLUDE (pval))), __pot_names),
-         pval
+-- Without `keep_unshared`, the side's own variables become NULL, so that grouping sums them out.
+CREATE OR REPLACE MACRO _pot_sql_side(side, keep_unshared) AS format($$
+  SELECT _pot_key(COLUMNS({0}.* EXCLUDE (pval)),
+                  list_contains(__pot_names, alias(COLUMNS({0}.* EXCLUDE (pval)))), {1}), pval
   FROM {0}, __pot_shared
-$$, side);
+$$, side, keep_unshared);
 
 -- A WITH clause for two sources whose shared variables are checked to agree. It defines their rows,
 -- __pot_keyed_a and __pot_keyed_b, and the same with duplicates summed, __pot_a and __pot_b.
-CREATE OR REPLACE MACRO _pot_sql_pair(a, b) AS format($$
+CREATE OR REPLACE MACRO _pot_sql_pair(a, b, keep_all_of_b := true) AS format($$
   WITH __pot_rows_a AS NOT MATERIALIZED ({0}),
        __pot_rows_b AS NOT MATERIALIZED ({1}),
        __pot_shared AS MATERIALIZED (
@@ -406,13 +408,14 @@ CREATE OR REPLACE MACRO _pot_sql_pair(a, b) AS format($$
          FROM (DESCRIBE __pot_rows_a) a
          JOIN (DESCRIBE __pot_rows_b) b ON lower(a.column_name) = lower(b.column_name)
          WHERE CASE WHEN lower(a.column_name) = lower(b.column_name) AND a.column_name <> 'pval'
-                    THEN _pot_can_meet(a.column_name, a.column_type, b.column_name, b.column_type) END),
+                    THEN _pot_can_meet(a.column_name, a.column_type, b.column_name, b.column_type)
+               END),
        __pot_keyed_a AS ({2}),
        __pot_keyed_b AS ({3}),
        __pot_a AS ({4}),
        __pot_b AS ({5})
 $$, _pot_sql_whole_rows(a, []::VARCHAR[]), _pot_sql_whole_rows(b, []::VARCHAR[]),
-    _pot_sql_side('__pot_rows_a'), _pot_sql_side('__pot_rows_b'),
+    _pot_sql_side('__pot_rows_a', true), _pot_sql_side('__pot_rows_b', keep_all_of_b),
     _pot_sql_sum('FROM __pot_keyed_a', _pot_place(a, NULL)),
     _pot_sql_sum('FROM __pot_keyed_b', _pot_place(b, NULL)));
 
@@ -424,7 +427,8 @@ CREATE OR REPLACE MACRO _pot_sql_join(cells, join_type, pval) AS format($$
     SELECT struct_extract(COLUMNS(* EXCLUDE (__pot_x, __pot_y)), 'level'), __pot_x, __pot_y
     FROM (SELECT struct_pack(level := COLUMNS(* EXCLUDE (pval))), pval::DOUBLE AS __pot_x FROM {0})
     NATURAL {1} JOIN
-         (SELECT struct_pack(level := COLUMNS(* EXCLUDE (pval))), pval::DOUBLE AS __pot_y FROM __pot_b))
+         (SELECT struct_pack(level := COLUMNS(* EXCLUDE (pval))), pval::DOUBLE AS __pot_y
+          FROM __pot_b))
 $$, cells, join_type, pval);
 
 -- Repeats each cell of one side for every combination of the variables that only the other has.
@@ -448,7 +452,8 @@ CREATE OR REPLACE MACRO _pot_quotient(x, y, variables) AS
 CASE WHEN x = 0 THEN CASE WHEN y IS NOT NULL THEN 0 END
      WHEN y > 0 THEN _pot_in_range(x, y, x / y)
      ELSE error(format('The result is undefined: {} is divided by {} at {}.', x,
-                       CASE WHEN y = 0 THEN 'zero' ELSE 'an absent row' END, _pot_cell(variables))) END;
+                       CASE WHEN y = 0 THEN 'zero' ELSE 'an absent row' END,
+                       _pot_cell(variables))) END;
 
 -- A shortfall that is only the rounding of doubles is zero.
 CREATE OR REPLACE MACRO _pot_difference(difference, size, variables) AS
@@ -458,7 +463,7 @@ CASE WHEN difference >= 0 THEN _pot_total(difference, 'A cell')
                        difference::VARCHAR, _pot_cell(variables))) END;
 
 
----- The algebra. -----------------------------------------------------------------------------------
+---- The algebra. ----------------------------------------------------------------------------------
 
 CREATE OR REPLACE MACRO pot_count(src, vars, weight := NULL) AS TABLE
 FROM query(_pot_sql_project(src, _pot_names(vars), weight := weight::VARCHAR));
@@ -507,7 +512,8 @@ CREATE OR REPLACE MACRO pot_subtract(a, b) AS TABLE
 FROM query(_pot_sql_pair(a, b) || _pot_sql_result(format($$
   SELECT * EXCLUDE (pval, __pot_size),
          _pot_difference(pval, __pot_size, struct_pack(*COLUMNS(* EXCLUDE (pval, __pot_size)))) AS pval
-  FROM (SELECT * EXCLUDE (pval), sum(pval) AS pval, sum(abs(pval)) AS __pot_size FROM ({}) GROUP BY ALL)
+  FROM (SELECT * EXCLUDE (pval), sum(pval) AS pval, sum(abs(pval)) AS __pot_size
+        FROM ({}) GROUP BY ALL)
 $$, _pot_sql_both('-'))));
 COMMENT ON MACRO TABLE pot_subtract IS 'Subtracts as pot_add adds. A negative cell is an error.';
 
@@ -533,13 +539,13 @@ FROM query(_pot_sql_normalize(
 COMMENT ON MACRO TABLE pot_prob IS 'P(vars | given, evidence), in one scan of the source.';
 
 
----- Bayesian updating. -----------------------------------------------------------------------------
+---- Bayesian updating. ----------------------------------------------------------------------------
 
 CREATE OR REPLACE MACRO pot_assimilate(prior, likelihood) AS TABLE
 FROM query(_pot_sql_posterior(format(
-  $$SELECT COLUMNS(_pot_columns_up_to(*, '__pot_k')), sum(pval) AS pval FROM ({}) GROUP BY ALL$$,
-  _pot_sql_exp(_pot_sql_pair(prior, likelihood)
-               || _pot_sql_join('__pot_a', 'INNER', '_pot_log(__pot_x) + _pot_log(__pot_y)')))));
+  $${} SELECT COLUMNS(_pot_columns_up_to(*, '__pot_k')), pval FROM ({})$$,
+  _pot_sql_pair(prior, likelihood, keep_all_of_b := false),
+  _pot_sql_join('__pot_a', 'INNER', '_pot_log(__pot_x) + _pot_log(__pot_y)'))));
 COMMENT ON MACRO TABLE pot_assimilate IS
 'Bayes'' rule: the prior times the likelihood, normalised, on the variables of the prior.';
 
@@ -554,7 +560,8 @@ FROM query(CASE
     FROM range({3})
   $$, _pot_id(name), _pot_literal(low), _pot_literal(high),
       _pot_dense_size(_pot_whole(points, 'points', 2))) END);
-COMMENT ON MACRO TABLE pot_grid IS 'A flat prior on evenly spaced points from low to high, ends included.';
+COMMENT ON MACRO TABLE pot_grid IS
+'A flat prior on evenly spaced points from low to high, ends included.';
 
 CREATE OR REPLACE MACRO _pot_log_power(x, exponent) AS
 CASE WHEN exponent = 0 THEN 0 ELSE exponent * _pot_log(x) END;
@@ -569,17 +576,17 @@ WITH __pot_data AS MATERIALIZED (
   FROM (SELECT _pot_whole(__pot_s, 'successes', 0) AS __pot_successes,
                _pot_whole(__pot_t, 'trials', 0) AS __pot_trials
         FROM (SELECT successes AS __pot_s, trials AS __pot_t)))
-FROM query(_pot_sql_posterior(_pot_sql_exp(format($$
+FROM query(_pot_sql_posterior(format($$
   SELECT * EXCLUDE (__pot_rate, __pot_successes, __pot_failures) REPLACE (
     _pot_log(pval) + _pot_log_power(__pot_rate, __pot_successes)
                    + _pot_log_power(1 - __pot_rate, __pot_failures) AS pval)
   FROM (SELECT *, _pot_probability({1}, {2}) AS __pot_rate FROM ({0})), __pot_data
-$$, _pot_sql_cells(prior, [param]), _pot_id(param), _pot_literal(_pot_id(param))))));
+$$, _pot_sql_cells(prior, [param]), _pot_id(param), _pot_literal(_pot_id(param)))));
 COMMENT ON MACRO TABLE pot_binomial_update IS
 'The posterior after so many successes in so many trials, where the variable param is their rate.';
 
 
----- Summaries. -------------------------------------------------------------------------------------
+---- Summaries. ------------------------------------------------------------------------------------
 
 CREATE OR REPLACE MACRO pot_top(src, k := 10) AS TABLE
 FROM query(format('{} ORDER BY pval DESC, COLUMNS(*) ASC NULLS LAST LIMIT {}',
@@ -591,27 +598,35 @@ format('_pot_mass(sum(pval::DOUBLE), {}{})', _pot_literal(_pot_show(src)),
        CASE WHEN len(given) = 0 THEN ''
             ELSE format(' || '' at '' || struct_pack({})::VARCHAR', _pot_ids(given)) END);
 
+-- A value with no weight needn't be a number. NaN and infinity are caught in the sum.
+CREATE OR REPLACE MACRO _pot_term(x, name, weight) AS
+coalesce(TRY_CAST(x AS DOUBLE), CASE WHEN weight > 0 THEN _pot_number(x, name) END);
+
 CREATE OR REPLACE MACRO pot_mean(src, var, given := []) AS TABLE
 FROM query(format($$
-  SELECT {1}coalesce(sum(CASE WHEN pval > 0 THEN pval * _pot_number({3}, {4}) END), 0) / {5} AS mean
+  SELECT {1}CASE WHEN {5} > 0
+                 THEN _pot_number(sum(pval::DOUBLE * _pot_term({3}, {4}, pval)), {4}) / {5} END AS mean
   FROM ({0}) GROUP BY ({2})
 $$, _pot_sql_rows(src, list_append(_pot_names(given), var)),
     _pot_select_list(_pot_names(given)), _pot_ids(_pot_names(given)),
     _pot_id(var), _pot_literal(_pot_id(var)), _pot_sql_group_mass(src, _pot_names(given))));
-COMMENT ON MACRO TABLE pot_mean IS 'The mean of var, weighted by pval, for each combination of given.';
+COMMENT ON MACRO TABLE pot_mean IS
+'The mean of var, weighted by pval, for each combination of given.';
 
 -- Text, as a CSV file gives it, is ranked as numbers. Other types keep their own order.
 CREATE OR REPLACE MACRO _pot_rank(x, name) AS
 _pot_by_type(x, ['VARCHAR'],
              CASE WHEN typeof(x) = 'VARCHAR' THEN _pot_number(x, name) END,
-             CASE WHEN x IS NULL THEN error(name || ' has a missing value, with no rank.') ELSE x END);
+             CASE WHEN x IS NULL THEN error(name || ' has a missing value, with no rank.')
+                  ELSE x END);
 
 CREATE OR REPLACE MACRO pot_quantile(src, var, q, given := []) AS TABLE
 FROM query(format($$
   WITH __pot_cells AS MATERIALIZED (
     SELECT *, CASE WHEN pval > 0 THEN _pot_rank({3}, {4}) END AS __pot_value FROM ({0}))
   SELECT {1}CASE WHEN {5} > 0
-                 THEN min(__pot_value) FILTER (__pot_below >= ({7}::DOUBLE - 1e-12) * __pot_all) END AS quantile
+                 THEN min(__pot_value) FILTER (__pot_below >= ({7}::DOUBLE - 1e-12) * __pot_all)
+            END AS quantile
   FROM (SELECT *, {6} AS __pot_all,
                sum(pval::DOUBLE) OVER (PARTITION BY {8}true ORDER BY __pot_value ASC) AS __pot_below
         FROM __pot_cells)

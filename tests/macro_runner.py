@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-
 from cases import UNDEFINED, UNKNOWN_VARIABLE, Expression, Outcome, evaluate
-from duckpot.macros import install_macros, macro_sql
 from oracle import Table
+
+from duckpot.macros import install_macros, macro_sql
 
 ROOT = Path(__file__).parent.parent
 LTS_SHELL = os.environ.get("DUCKPOT_LTS_SHELL")

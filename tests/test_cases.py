@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import pytest
-
-import duckpot as dp
 from cases import CASES, Case, Expression, agree, run_oracle, run_python
 from macro_runner import ENGINES, MACROS, Runner, session
 from oracle import Table
+
+import duckpot as dp
 
 LEVELS: dict[str, list[Any]] = {
     "A": [0, 1, None],
@@ -17,11 +17,12 @@ LEVELS: dict[str, list[Any]] = {
     'b "c".d': ["", "NULL", '{"q}'],
     "select": [True, False],
 }
+WEIGHTS: list[list[float]] = [[0, 1, 2, 7], [0.0, 0.25, 1.5, 3.0]]
 
 
 def random_table(rng: random.Random) -> Table:
     variables = rng.sample(list(LEVELS), rng.randint(0, 3))
-    weights = rng.choice([[0, 1, 2, 7], [0.0, 0.25, 1.5, 3.0]])
+    weights = rng.choice(WEIGHTS)
     rows = [(*(LEVELS[var][0] for var in variables), weights[1])]  # gives each column its type
     for _ in range(rng.randint(0, 8)):
         rows.append((*(rng.choice(LEVELS[var]) for var in variables), rng.choice(weights)))

@@ -10,10 +10,10 @@ from typing import Any
 
 import duckdb
 import pytest
+from macro_runner import ENGINES, OFFLINE, ROOT, SHELLS, Runner, SqlError, literal, session
 
 from duckpot.errors import EngineError, InputError
 from duckpot.macros import install_macros
-from macro_runner import ENGINES, OFFLINE, ROOT, SHELLS, Runner, SqlError, literal, session
 
 CLEAN = {("North", "free"): 1200, ("Süd", "pro"): 7}
 MANY = "7,1\n" * 30_000  # more rows than DuckDB's sniffer samples

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from typing import Any
 
 import pytest
-from scipy import stats
-
 from macro_runner import ENGINES, MACROS, Runner, SqlError, literal, name, session
+from scipy import stats
 
 SETUP = """
 CREATE TABLE ab AS FROM (VALUES (0, 0, 2), (0, 1, 4), (1, 0, 5), (1, 1, 9)) t(A, B, pval);
@@ -78,6 +77,7 @@ ERRORS = {
     "pot_binomial_update('sales', 'n', 1, 2)": '"n" must be between 0 and 1',
     "pot_mean('grades', 'g')": '"g" must be a finite number',
     "pot_mean('nothing', 'A')": "has zero mass",
+    "pot_mean('sales', 'k')": '"k" must be a finite number',
     "pot_quantile('nothing', 'A', 0.5)": "has zero mass",
     "pot_quantile('ab', 'A', 50)": "q must be between 0 and 1",
     "pot_entropy('nothing', 'A')": "has zero mass",
@@ -216,7 +216,8 @@ def test_dense_results_have_an_adjustable_limit(sql: Runner) -> None:
 
 def test_posterior_summaries_agree_with_the_beta_distribution(sql: Runner) -> None:
     [(mean, low)] = sql.rows(
-        """WITH g AS (FROM pot_grid('p', 0, 1, 10001)), t AS (FROM pot_binomial_update('g', 'p', 6, 9))
+        """WITH g AS (FROM pot_grid('p', 0, 1, 10001)),
+                t AS (FROM pot_binomial_update('g', 'p', 6, 9))
            FROM pot_mean('t', 'p'), pot_quantile('t', 'p', 0.05)"""
     )
     assert math.isclose(mean, 7 / 11)
