@@ -13,7 +13,7 @@ from duckpot.engines.cache import DEFAULT_BUDGET, CountCache
 from duckpot.engines.default import default_runner
 from duckpot.engines.duck import DuckDatabase, is_connection
 from duckpot.engines.files import PathLike
-from duckpot.engines.frames import is_frame, read_frame
+from duckpot.engines.frames import is_frame, is_spark, read_frame
 from duckpot.engines.request import Request, WeightSpec
 from duckpot.engines.runner import DEFAULT_MAX_CELLS, Runner
 from duckpot.errors import InputError
@@ -54,6 +54,9 @@ class Engine:
             return self._files(source, None, request, options)
         if options:
             raise InputError(f"The option {min(options)!r} is for CSV files, not for a frame.")
+        if is_spark(source):
+            found = self._runner.db.frame(source)
+            return self._pot(readers.relation(found, request, "the DataFrame"), request)
         return self._pot(read_frame(source, request), request)
 
     def read_csv(
@@ -152,13 +155,23 @@ def connect(
     max_cells: int = DEFAULT_MAX_CELLS,
     optimize: bool = True,
 ) -> Engine:
-    """An engine on a new in-memory database, a database file, or your own DuckDB connection.
+    """An engine on a new in-memory database, a file, your DuckDB connection or a SparkSession.
 
     Work past `memory_limit`, such as "2GB", spills to a private folder inside `temp_directory`.
     `cache` is the budget of the count cache, such as "500MB", or False for none. By default it is
     128 MiB, or a quarter of `memory_limit` if that is less. `max_cells` limits tables that are
     made dense. `optimize=False` runs expressions as they are written.
     """
+    if is_spark(target):
+        from duckpot.engines.spark import SparkDatabase
+
+        if memory_limit or threads or read_only or cache not in (True, False):
+            raise InputError(
+                "memory_limit=, threads=, read_only= and cache= are for DuckDB. Spark takes its "
+                "resources from its session, and has no count cache."
+            )
+        spark = SparkDatabase(target, temp_directory)
+        return Engine(Runner(spark, CountCache(0), max_cells, optimize))
     if not (target is None or isinstance(target, str | os.PathLike) or is_connection(target)):
         raise InputError(f"connect() takes a path or a connection, not a {type(target).__name__}.")
     budget = _bytes(cache)

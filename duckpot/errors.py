@@ -8,7 +8,12 @@ from collections.abc import Iterable
 from typing import Any
 
 BAD_WEIGHT = "The weight {} is {} in some row. Weights must be finite numbers, and not negative."
+CLOSED = "This engine is closed. Make a new one with dp.connect()."
 COUNT_OVERFLOW = "A count does not fit a 64-bit integer. Multiply by 1.0 first to count in doubles."
+SPARK_FRAME = (
+    "This would bring a whole Spark DataFrame into memory. Leave it in the cluster with "
+    "dp.connect(spark).read(frame), or pass frame.toArrow() if it is small."
+)
 
 
 class DuckpotError(Exception):

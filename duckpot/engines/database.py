@@ -11,7 +11,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from duckpot.engines.files import Listing
+from duckpot.compiler.dialects import to_spark
+from duckpot.engines import files
+from duckpot.engines.files import Listing, PathLike, Patterns
+from duckpot.errors import SPARK_FRAME, InputError
 from duckpot.tables import Relation, Table
 
 Inputs = Mapping[str, pa.Table]  # Arrow tables that a statement reads, by the name it uses
@@ -34,6 +37,7 @@ class Scannable:
     rows: float | None = None  # known only where the first rows are cheap to read
     computed: dict[str, str] = field(default_factory=dict)  # SQL for columns that are not stored
     levels: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # declared, in their order
+    keeps: object = None  # what must stay alive for `sql` to work
 
 
 class Database(ABC):
@@ -42,6 +46,7 @@ class Database(ABC):
     connection: Any
     closed = False
     has_enums = False  # grouping on text is quicker after a cast to ENUM
+    distributed = False  # its data is on other machines, and is best left there
 
     @abstractmethod
     def fetch(self, sql: str, inputs: Inputs | None = None) -> pa.Table:
@@ -50,6 +55,26 @@ class Database(ABC):
     @abstractmethod
     def hold(self, sql: str, inputs: Inputs | None = None) -> Held:
         """The result of a query, kept in the database."""
+
+    def gather(self, sql: str, inputs: Inputs | None = None) -> Held:
+        """The result of a query, kept on this machine, where all of DuckDB's SQL can read it."""
+        return self.hold(sql, inputs)
+
+    def standalone(self, sql: str, dialect: str | None) -> str:
+        """A statement for the user to run, in a dialect or by default in the one that suits it."""
+        return to_spark(sql, standalone=True) if dialect == "spark" else sql
+
+    def patterns(self, given: Patterns) -> Patterns:
+        """Paths as this database lists them."""
+        return given
+
+    def replacing(self, path: PathLike) -> AbstractContextManager[str]:
+        """A path for `copy`, which takes the place of `path` once the block has succeeded."""
+        return files.replacing(path)
+
+    def frame(self, data: Any) -> Scannable:
+        """A Spark DataFrame."""
+        raise InputError(SPARK_FRAME)
 
     @abstractmethod
     def columns(self, relation: str) -> dict[str, str]:

@@ -129,7 +129,7 @@ class DuckDatabase(Database):
     def _turn(self) -> Iterator[None]:
         with self._lock:
             if self.closed:
-                raise errors.EngineError("This engine is closed. Make a new one with dp.connect().")
+                raise errors.EngineError(errors.CLOSED)
             self._depth += 1
             try:
                 yield

@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
 from duckpot.errors import InputError
@@ -35,6 +35,12 @@ _COARSE_TICK = 2.0  # the same on file systems that store whole seconds
 def format_of(path: str) -> str | None:
     """The format that a file's extension stands for: "parquet", "csv" or "jsonl"."""
     return _FORMATS.get(os.path.splitext(_COMPRESSED.sub("", path.lower()))[1])
+
+
+def is_data(path: str, file_format: str | None) -> bool:
+    """Whether a file that is found in a folder counts. With no format, any known one does."""
+    found = None if path.lower().endswith(".txt") else format_of(path)
+    return found is not None and file_format in (None, found)
 
 
 def path_list(paths: Sequence[str]) -> str:
@@ -77,6 +83,10 @@ class Listing:
             found[unquote(key)] = [int(v) if whole and v is not None else v for v in values]
         return found
 
+    def open(self, path: str) -> IO[bytes]:
+        """One of the files, for reading."""
+        return open(path, "rb")
+
     def time_to_settle(self) -> float:
         """Seconds until another write is sure to change a file's time stamp."""
         newest = max(file.changed for file in self.files)
@@ -90,6 +100,7 @@ class Patterns(NamedTuple):
     given: tuple[str, ...]
     folder: str
     format: str | None = None  # which files of a folder count; with None, those of any format
+    lister: Callable[[Patterns], Listing] | None = None  # for files that are not this machine's
 
     @staticmethod
     def of(source: PathLike | Sequence[PathLike], file_format: str | None) -> Patterns:
@@ -107,6 +118,8 @@ class Patterns(NamedTuple):
 
     def listing(self) -> Listing:
         """The files as they are now. One that several patterns match counts once."""
+        if self.lister:
+            return self.lister(self)
         roots, paths = [], []
         try:
             for pattern in self.given:
@@ -153,8 +166,7 @@ class Patterns(NamedTuple):
             inner = os.path.join(path, name)
             if name.startswith(".") or name.startswith("_") and "=" not in name:
                 continue  # hidden files, and markers such as _SUCCESS
-            found = None if name.lower().endswith(".txt") else format_of(name)
-            if os.path.isdir(inner) or found and self.format in (None, found):
+            if os.path.isdir(inner) or is_data(name, self.format):
                 yield from self._inside(inner)
 
 
@@ -194,6 +206,8 @@ class Files(Table):
 @contextmanager
 def replacing(path: PathLike) -> Iterator[str]:
     """A path to write to, which takes the place of `path` only once the block has succeeded."""
+    if re.match(r"\w\w+://", os.fspath(path)):
+        raise InputError(f"Cannot write {os.fspath(path)}: it is not a local path.")
     target = Path(path).expanduser().resolve()
     partial = target.with_name(f".{secrets.token_hex(6)}.partial.{target.name[-100:]}")
     if target.exists() and not target.is_file():

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from duckpot.engines.request import Request
-from duckpot.errors import BAD_WEIGHT, InputError
+from duckpot.errors import BAD_WEIGHT, SPARK_FRAME, InputError
 from duckpot.sqltext import column_name
 from duckpot.tables import Memory
 from duckpot.variables import PVAL, Var, schema
@@ -32,7 +32,12 @@ _PLAINER = {
 
 def _library(data: object) -> str:
     found = {each.__module__.partition(".")[0].lstrip("_") for each in type(data).__mro__}
-    return next(iter(found & {"pandas", "polars", "duckdb"}), "")
+    return next(iter(found & {"pandas", "polars", "duckdb", "pyspark"}), "")
+
+
+def is_spark(data: object) -> bool:
+    """Whether this is one of PySpark's objects. It does not import PySpark."""
+    return _library(data) == "pyspark"
 
 
 def is_frame(data: object) -> bool:
@@ -80,6 +85,8 @@ def read_frame(data: Any, request: Request) -> Memory:
 
 def _columns(data: Any) -> tuple[list[str], list[Any]]:
     library = _library(data)
+    if library == "pyspark":
+        raise InputError(SPARK_FRAME)
     if library == "pandas":
         data = data.rename(PVAL).to_frame() if data.ndim == 1 else data
         index = data.index

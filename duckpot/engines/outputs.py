@@ -20,7 +20,7 @@ def write_parquet(runner: Runner, output: Output, path: PathLike) -> None:
     def write(output: Output, last: Statement) -> None:
         runner.db.copy(output.sql(last), last.inputs, partial, "FORMAT parquet")
 
-    with replacing(path) as partial:
+    with runner.db.replacing(path) as partial:
         runner.run([output], write)
 
 
@@ -29,7 +29,7 @@ def write_csv(runner: Runner, output: Output, path: PathLike) -> None:
     from duckpot.engines.text import csv_copy
 
     def write(output: Output, last: Statement) -> None:
-        held = runner.db.hold(Output(output.node).sql(last), last.inputs)
+        held = runner.db.gather(Output(output.node).sql(last), last.inputs)
         variables = [last.root.vars[name] for name in output.node.vars]
         sql, options = csv_copy(runner.db, held.name, variables)
         if keys := last.sort_keys(output.order, f"{held.name}."):

@@ -9,7 +9,7 @@ from typing import Any
 from duckpot.engines.database import Database, Scannable
 from duckpot.engines.files import Files, Listing, PathLike, Patterns, format_of
 from duckpot.engines.request import Request
-from duckpot.errors import BAD_WEIGHT, InputError, listed
+from duckpot.errors import BAD_WEIGHT, EngineError, InputError, listed
 from duckpot.sqltext import fail, literal, quote
 from duckpot.tables import Relation, Table
 from duckpot.variables import Var, schema
@@ -23,7 +23,7 @@ def open_files(
     options: Mapping[str, Any],
 ) -> Table:
     """Files of one format, which their extensions give unless it is stated."""
-    patterns = Patterns.of(source, file_format)
+    patterns = db.patterns(Patterns.of(source, file_format))
     if file_format is None:
         file_format = _format(patterns)
         patterns = patterns._replace(format=file_format)
@@ -40,10 +40,21 @@ def open_files(
         raise InputError(f"There is no option {min(unknown)!r}. CSV has: {listed(known)}.")
     csv = text.CsvOptions(**options) if file_format == "csv" else None
 
+    reader = text.CsvReader
+    if db.distributed:
+        from duckpot.engines.spark.delimited import SparkCsvReader
+
+        if csv is None:
+            raise EngineError(
+                f"{label} is JSON Lines, which duckpot does not read on Spark. Read it with "
+                "spark.read.json() and a schema, and pass the DataFrame."
+            )
+        reader = SparkCsvReader
+
     def open_text(now: Listing) -> Table:
         if csv is None:
             return text.open_jsonl(db, now, request, label)
-        return text.open_csv(db, now, request, label, csv)
+        return text.open_csv(db, now, request, label, csv, reader)
 
     return Files.of(patterns, open_text, (request, file_format, csv))
 
@@ -108,6 +119,7 @@ def relation(found: Scannable, request: Request, label: str) -> Relation:
         exact=exact,
         rows=found.rows,
         sql=found.sql,
+        keeps=found.keeps,
         computed=computed,
     )
 

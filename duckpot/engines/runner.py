@@ -73,6 +73,16 @@ class Runner:
 
         return self.run(outputs, keep, measured=True)
 
+    def download(self, output: Output) -> Memory:
+        """The result in Arrow, as a table to build on. Values too small for a double are kept."""
+
+        def keep(output: Output, last: Statement) -> Memory:
+            names = list(output.node.vars)
+            data = self.db.fetch(last.sql(names, as_stored=True), last.inputs)
+            return counting.in_memory(last.root, names, data, last.log)
+
+        return self.run([output], keep)[0]
+
     def run(
         self,
         outputs: Sequence[Output],

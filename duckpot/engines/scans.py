@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from duckpot.compiler.dialects import reads_spark
 from duckpot.engines import counting
 from duckpot.engines.cache import CountCache
 from duckpot.engines.database import Database, TextTable
@@ -118,6 +119,8 @@ class Scans:
 
     def _streams(self, table: Table, ask: Ask, readers: int) -> bool:
         """Whether the counts are too many to be worth a table of their own."""
+        if self.db.distributed and readers == 1:
+            return True  # nothing is cached there, and a held table costs a job
         if table.rows is None or readers > 1:
             return False
         if table.unique and len(ask.keep) == len(table.vars):
@@ -156,7 +159,7 @@ class Scans:
             self.made += 1
             table = table.typed(self.db, [n for n in table.vars if n in merged(wanted).keep])
             wanted = [merged([_ask(source) for source in sources])] if len(wanted) == 1 else wanted
-        elif isinstance(table, Relation) and table.keeps is not None:
+        elif isinstance(table, Relation) and table.keeps is not None and not reads_spark(table.sql):
             data = self.db.fetch(f"SELECT * FROM {table.sql}")
             table = counting.in_memory(scan(table), list(table.vars), data, table.log)
         return _as_steps(table, sources, wanted)

@@ -86,6 +86,7 @@ class CsvReader(Reader):
             self._sql_names[name] = fresh(usable, [*self._sql_names.values(), "file_index"])
         self._thorough = sum(part.rows for part in parts) < _SMALL
         self._has_empty_rows = self._prepared = False
+        self._more = ""  # further arguments of read_csv
 
     def rows(self, db: Database, columns: Sequence[str]) -> Rows:
         self._prepare(db)
@@ -147,8 +148,8 @@ class CsvReader(Reader):
                 continue
             if not part.file.native and part.copy is None:
                 part.copy = copies.decoded(part.file, db.scratch())
-            tail = self._read(part).tail() if part.tail is None else part.tail
             if footer is None:
+                tail = self._read(part).tail() if part.tail is None else part.tail
                 refuse_footer(tail, part.layout, part.body, part.file.name)
         self._prepared = True
 
@@ -177,7 +178,7 @@ class CsvReader(Reader):
             if regular:
                 reader = read_csv(files, replace(layout, skip=0), names, r", new_line='\r\n'")
             else:
-                reader = read_csv(files, layout, names)
+                reader = read_csv(files, layout, names, self._more)
             if len(groups) == 1 and not self._folders:
                 return reader
             outputs = [
@@ -192,7 +193,12 @@ class CsvReader(Reader):
 
 
 def open_csv(
-    db: Database, listing: Listing, request: Request, label: str, options: CsvOptions
+    db: Database,
+    listing: Listing,
+    request: Request,
+    label: str,
+    options: CsvOptions,
+    kind: type[CsvReader] = CsvReader,
 ) -> TextTable:
     """CSV files as a table. Only their heads are read."""
     folders = {key.lower() for key in listing.partitions}
@@ -237,7 +243,7 @@ def open_csv(
             if name in names and name not in part.columns:
                 raise InputError(f"{part.file.name} lacks the weight column {name!r}.")
     blanks.update({name: 1000 for name in own if any(name not in p.columns for p in parts)})
-    reader = CsvReader(parts, listing, own, blanks, options)
+    reader = kind(parts, listing, own, blanks, options)
     return Scanned.of(reader, columns_found, listing, own, label, sum(part.rows for part in parts))
 
 

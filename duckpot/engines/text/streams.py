@@ -40,6 +40,7 @@ class TextFile(NamedTuple):
     path: str
     name: str  # how messages name it
     encoding: str = "utf-8"
+    listing: Listing = Listing("", ())  # which knows how to open it
 
     @property
     def compression(self) -> str:
@@ -72,7 +73,7 @@ class TextFile(NamedTuple):
         """The last whole lines of a UTF-8 file. A compressed one has to be read through."""
         with self._bytes() as stream:
             if self.compression == "none":
-                stream.seek(max(0, os.path.getsize(self.path) - _WINDOW))
+                stream.seek(max(0, stream.seek(0, os.SEEK_END) - _WINDOW))
             last = b""
             while block := stream.read(1 << 20):
                 last = (last + block[-_WINDOW:])[-_WINDOW:]
@@ -90,7 +91,9 @@ class TextFile(NamedTuple):
         if head.complete:
             return lines
         ratio = 1 if self.compression == "none" else _USUAL_COMPRESSION_RATIO
-        return lines * max(1.0, os.path.getsize(self.path) * ratio / max(1, len(head.text)))
+        with self.listing.open(self.path) as stream:
+            size = stream.seek(0, os.SEEK_END)
+        return lines * max(1.0, size * ratio / max(1, len(head.text)))
 
     @contextmanager
     def open(self) -> Iterator[TextIO]:
@@ -115,7 +118,7 @@ class TextFile(NamedTuple):
     def _bytes(self) -> Iterator[IO[bytes]]:
         try:
             with ExitStack() as stack:
-                stream: IO[bytes] = stack.enter_context(open(self.path, "rb"))
+                stream: IO[bytes] = stack.enter_context(self.listing.open(self.path))
                 if self.compression == "xz":
                     stream = stack.enter_context(lzma.open(stream))
                 elif self.compression == "zip":
@@ -146,4 +149,4 @@ def text_files(listing: Listing, label: str, encoding: str = "utf-8") -> list[Te
     alone = len(listing.files) == 1 and os.path.basename(label) == os.path.basename(
         listing.paths[0]
     )
-    return [TextFile(path, label if alone else path, encoding) for path in listing.paths]
+    return [TextFile(path, label if alone else path, encoding, listing) for path in listing.paths]

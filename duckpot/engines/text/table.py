@@ -222,7 +222,7 @@ class Scanned(TextTable):
         while True:
             rows = self.reader.rows(db, columns)
             try:
-                groups = db.hold(self._grouping(rows, aliases, weights))
+                groups = db.gather(self._grouping(rows, aliases, weights))
             except (EngineError, InputError) as error:
                 if self.reader.recover(db, error):
                     continue

@@ -1,0 +1,177 @@
+"""A private copy of the user's Spark session, and the views and held steps that live in it.
+
+Everything that reaches past PySpark's public interface into the JVM's plans is here.
+"""
+
+from __future__ import annotations
+
+import itertools
+import secrets
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from duckpot.engines.spark.columns import arrow_schema
+from duckpot.engines.spark.failures import translated
+from duckpot.errors import DuckpotError
+
+_SETTINGS = {
+    # What a statement means
+    "ansi.enabled": True,
+    "caseSensitive": False,
+    "crossJoin.enabled": True,
+    "groupByOrdinal": True,
+    "orderByOrdinal": True,
+    "legacy.exponentLiteralAsDecimal.enabled": False,
+    "legacy.parser.havingWithoutGroupByAsWhere": False,
+    "parser.escapedStringLiterals": False,
+    "parser.quotedRegexColumnNames": False,
+    "session.timeZone": "UTC",
+    "timestampType": "TIMESTAMP_LTZ",
+    "variable.substitute": False,
+    # No row is skipped, and no two labels merge
+    "csv.parser.columnPruning.enabled": False,  # it would let ragged rows pass
+    "files.ignoreCorruptFiles": False,
+    "files.ignoreMissingFiles": False,
+    "sources.partitionColumnTypeInference.enabled": False,
+    # A held step gets as many partitions as its size needs
+    "optimizer.canChangeCachedPlanOutputPartitioning": True,
+}
+_PLAIN_STEPS = {"Project", "Filter"}
+_BYTES_PER_CELL = 1.5  # of compressed labels
+_UNKNOWN_BYTES = 2**62  # Spark's estimate for a source that does not tell its size
+
+
+@dataclass(eq=False)
+class View:
+    """A temporary view. It is dropped, with the rows that it holds, once this object is gone."""
+
+    name: str
+
+
+class Session:
+    """Runs SQL under our settings, on the cluster and with the catalogues of the user's session."""
+
+    def __init__(self, user: Any) -> None:
+        self.user = user
+        self.own = type(user)(user.sparkContext, user._jsparkSession.cloneSession())
+        self.jvm = user._jvm
+        for key, value in _SETTINGS.items():
+            self.own.conf.set(f"spark.sql.{key}", value)
+        self._names = (f"duckpot_{secrets.token_hex(4)}_{i}" for i in itertools.count())
+        self._lock = threading.Lock()
+        self._views: dict[str, Any] = {}  # for each, the DataFrame that is persisted, or None
+        self._shown: list[View] = []
+        self._alive: weakref.WeakValueDictionary[str, View] = weakref.WeakValueDictionary()
+
+    @property
+    def stopped(self) -> bool:
+        """Whether the user has stopped Spark."""
+        return self.user.sparkContext._jsc is None
+
+    def moved(self, frame: Any, session: Any) -> Any:
+        """A DataFrame in another session, as the settings of its own have resolved it."""
+        return self._frame(frame._jdf.queryExecution().analyzed(), session)
+
+    def _frame(self, plan: Any, session: Any) -> Any:
+        from pyspark.sql import DataFrame
+
+        datasets = self.jvm.org.apache.spark.sql.classic.Dataset
+        return DataFrame(datasets.ofRows(session._jsparkSession, plan), session)
+
+    def parse_query(self, sql: str) -> None:
+        """Raise unless this is one query. Spark would run any other statement at once."""
+        self.user._jsparkSession.sessionState().sqlParser().parseQuery(sql)
+
+    def view(self, frame: Any, name: str | None = None) -> View:
+        """A DataFrame of the private session under a name."""
+        view = View(name or next(self._names))
+        frame.createTempView(view.name)
+        self._views[view.name], self._alive[view.name] = None, view
+        if name is None:
+            weakref.finalize(view, self._drop_later, view.name).atexit = False
+        return view
+
+    def persist(self, frame: Any) -> tuple[View, int]:
+        """Compute the rows into the executors' memory and disks, and count them."""
+        # Spark finds persisted rows by their plan. This one must be neither the user's, nor that
+        # of an earlier step on a table that has changed since.
+        stored = frame.where(f"'{next(self._names)}' IS NOT NULL").persist()
+        try:
+            rows = stored.count()
+            # As a leaf with statistics: plans that build on each other would grow without end.
+            reader = stored.select("*")._jdf
+            leaves = getattr(self.jvm, "org.apache.spark.sql.execution.LogicalRDD$")
+            leaves = getattr(leaves, "MODULE$")
+            leaf = leaves.fromDataset(reader.queryExecution().toRdd(), reader, False)
+            view = self.view(self._frame(leaf, self.own))
+        except BaseException:
+            stored.unpersist()
+            raise
+        self._views[view.name] = stored
+        return view, rows
+
+    def show(self, sql: str) -> None:
+        """Give the user's session the views that a statement names, until `close`."""
+        for name, view in list(self._alive.items()):
+            if name in sql and view not in self._shown:
+                self.moved(self.own.table(name), self.user).createTempView(name)
+                self._shown.append(view)
+
+    def rough_rows(self, frame: Any) -> float | None:
+        """An estimate from the size of what is read, if the first rows are cheap to get."""
+        plan = frame._jdf.queryExecution().optimizedPlan()
+        while plan.nodeName() in _PLAIN_STEPS:
+            plan = plan.child()
+        if not plan.children().isEmpty():
+            return None
+        stats = plan.stats()
+        if stats.rowCount().isDefined():
+            return float(str(stats.rowCount().get()))
+        size = float(str(stats.sizeInBytes()))
+        columns = max(1, plan.output().size())
+        return max(1.0, size / _BYTES_PER_CELL / columns) if size < _UNKNOWN_BYTES else None
+
+    def batches(self, frame: Any) -> pa.RecordBatchReader:
+        """The rows in their order, with one partition at a time on the driver."""
+        schema = arrow_schema(frame)
+
+        def read() -> Iterator[pa.RecordBatch]:
+            messages = frame._jdf.toArrowBatchRdd().toJavaRDD().toLocalIterator()
+            while messages.hasNext():
+                yield pa.ipc.read_record_batch(pa.py_buffer(messages.next()), schema)
+
+        return pa.RecordBatchReader.from_batches(schema, read())
+
+    def drop(self, name: str) -> None:
+        """Forget a view, and free the rows that it holds."""
+        with self._lock, suppress(DuckpotError), translated():
+            if name in self._views and not self.stopped:
+                stored = self._views.pop(name)
+                _forget(self.own, name)
+                if stored is not None:
+                    stored.unpersist(blocking=True)
+
+    def _drop_later(self, name: str) -> None:
+        """Called at any moment, also in the middle of this thread's own call to the JVM."""
+        if name in self._views:
+            threading.Thread(target=self.drop, args=[name], daemon=True).start()
+
+    def close(self) -> None:
+        """Drop every view."""
+        while self._shown and not self.stopped:
+            _forget(self.user, self._shown.pop().name)
+        for name in list(self._views):
+            self.drop(name)
+        with self._lock:  # a thread may still be dropping the last one
+            self._views.clear()
+
+
+def _forget(session: Any, name: str) -> None:
+    """`Catalog.dropTempView` would also unpersist the DataFrame, which may be the user's."""
+    session._jsparkSession.sessionState().catalog().dropTempView(name)
