@@ -13,6 +13,7 @@ from duckpot.engines import counting
 from duckpot.engines.cache import CountCache
 from duckpot.engines.database import Database, TextTable
 from duckpot.engines.explain import explain
+from duckpot.engines.marginals import Marginals
 from duckpot.engines.scans import Scans, by_table
 from duckpot.engines.statistics import measure
 from duckpot.errors import OutOfRangeError, TooLargeError
@@ -54,12 +55,14 @@ class Runner:
 
     def compute(self, outputs: Sequence[Output]) -> list[Table]:
         """The results as tables to build on. Values too small for a double are kept."""
-        estimates = Estimates()
+        estimates, marginals = Estimates(), Marginals()
 
         def keep(output: Output, last: Statement) -> Table:
             names = list(output.node.vars)
             if estimates[last.root].rows <= _SMALL_RESULT and last.root.portable:
-                data = self.db.fetch(output.sql(last, as_stored=True), last.inputs)
+                data = marginals.of(last.root, names, output.order) if self.optimize else None
+                if data is None:
+                    data = self.db.fetch(output.sql(last, as_stored=True), last.inputs)
             else:
                 held = self.db.hold(last.sql(names, as_stored=True), last.inputs)
                 table = counting.in_database(last.root, names, held, last.log)

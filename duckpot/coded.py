@@ -1,0 +1,128 @@
+"""Small count tables in numpy, with numbers for their labels.
+
+A statement costs milliseconds however little it reads. Summing a table that is already in memory
+takes microseconds here, which matters where hundreds of marginals come from a few shared scans.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from duckpot.sqltext import column_name
+from duckpot.tables import Memory
+from duckpot.variables import PVAL, Var
+
+Codes = NDArray[np.integer[Any]]
+Floats = NDArray[np.float64]
+
+_KINDS = {"text", "integer", "boolean", "date", "float"}  # Arrow sorts these as the engines do
+_DENSE = 2**16  # cells of an array that is always cheap to sum into
+
+
+class Coded(NamedTuple):
+    """Weighted rows. The codes of a variable run from 0 to its size, in the order of outputs."""
+
+    codes: Mapping[str, Codes]
+    sizes: Mapping[str, int]
+    pvals: Floats
+
+    def index(self, names: Iterable[str]) -> Codes:
+        """The place of each row in the dense table on these variables, which must fit 63 bits."""
+        names = list(names)
+        size = math.prod(self.sizes[name] for name in names)
+        index = np.zeros(len(self.pvals), np.uint16 if size < 2**16 else np.int64)
+        for name in names:
+            index *= self.sizes[name]
+            index += self.codes[name]
+        return index
+
+    def totals(self, names: Sequence[str]) -> Floats:
+        """The pvals of the projection, with or without its absent cells."""
+        index = self.index(names) if self._is_dense(names) else self._ranks(names)
+        return sums(index, self.pvals)
+
+    def sum_to(self, names: Sequence[str]) -> Coded:
+        """The projection, sorted. Stored zeros stay."""
+        if not self._is_dense(names):
+            ranks = self._ranks(names)
+            pvals = sums(ranks, self.pvals)
+            rows = np.empty(len(pvals), np.intp)
+            rows[ranks] = np.arange(len(ranks))
+            return Coded({name: self.codes[name][rows] for name in names}, self.sizes, pvals)
+        index = self.index(names)
+        pvals = sums(index, self.pvals)
+        stored = np.flatnonzero(pvals > 0 if self.pvals.min(initial=1) else np.bincount(index))
+        return at(stored, {name: self.sizes[name] for name in names}, pvals[stored])
+
+    def _is_dense(self, names: Sequence[str]) -> bool:
+        return math.prod(self.sizes[name] for name in names) <= max(_DENSE, 4 * len(self.pvals))
+
+    def _ranks(self, names: Sequence[str]) -> Codes:
+        """The place of each row among the distinct rows."""
+        index, size = np.zeros(len(self.pvals), np.int64), 1
+        for name in names:
+            if size * self.sizes[name] >= 2**63:
+                index, size = np.unique(index, return_inverse=True)[1], len(index)
+            index, size = index * self.sizes[name] + self.codes[name], size * self.sizes[name]
+        return np.unique(index, return_inverse=True)[1]
+
+
+def sums(index: Codes, pvals: Floats, size: int = 0) -> Floats:
+    """The pvals added up by their places, in an array of at least `size`."""
+    return np.bincount(index, pvals, size).astype(np.float64, copy=False)
+
+
+def at(places: Codes, sizes: Mapping[str, int], pvals: Floats) -> Coded:
+    """The cells at these places of the dense table."""
+    codes = {}
+    for name in reversed(list(sizes)):
+        size = max(1, sizes[name])
+        above = places // size
+        codes[name], places = (places - above * size).astype(_code_type(size)), above
+    return Coded(codes, sizes, pvals)
+
+
+def _code_type(size: int) -> type[np.integer[Any]]:
+    return np.uint8 if size <= 2**8 else np.uint16 if size <= 2**16 else np.uint32
+
+
+def is_codable(table: Memory, names: Iterable[str]) -> bool:
+    """Whether these variables can be coded, and doubles hold every sum of the weights."""
+    assert table.magnitude is not None
+    fits = table.magnitude < (15 if table.exact else 300)
+    return fits and not table.spread and all(table.vars[name].kind in _KINDS for name in names)
+
+
+def encode(table: Memory, names: Iterable[str]) -> tuple[Coded, dict[str, pa.Array]]:
+    """The rows of a table as codes, and the label of each code. Declared levels have one too."""
+    codes, labels = {}, {}
+    for name in names:
+        codes[name], labels[name] = _encoded(table.data[column_name(name)], table.vars[name])
+    weights = table.data[PVAL].to_numpy() if table.weights else np.ones(table.data.num_rows)
+    sizes = {name: len(each) for name, each in labels.items()}
+    return Coded(codes, sizes, weights.astype(np.float64)), labels
+
+
+def _encoded(column: pa.ChunkedArray, var: Var) -> tuple[Codes, pa.Array]:
+    import pyarrow.compute as pc
+
+    usual = {"text": pa.string(), "date": pa.date32()}.get(var.kind, column.type)
+    column = column if column.type == usual else column.cast(usual)
+    if var.kind == "float":
+        column = pc.add(column, pa.scalar(0, usual))  # -0.0 is the level 0.0
+    labels = column.unique().sort()
+    if var.levels:
+        labels = pa.concat_arrays([pa.array(var.levels).cast(usual), labels]).unique()
+    return pc.index_in(column, labels).to_numpy().astype(_code_type(len(labels))), labels
+
+
+def decode(cells: Coded, labels: Mapping[str, pa.Array], names: Sequence[str]) -> pa.Table:
+    """The cells as an Arrow table with the columns `names` and `pval`."""
+    columns = [labels[name].take(pa.array(cells.codes[name])) for name in names]
+    return pa.Table.from_arrays([*columns, pa.array(cells.pvals)], [*map(column_name, names), PVAL])
