@@ -13,16 +13,19 @@ from duckpot.errors import (
     UnknownVariableError,
 )
 from duckpot.macros import install_macros
+from duckpot.models import BayesNet, Model, load_model, read_bif, read_uai
 from duckpot.pot import Pot, collect
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BayesNet",
     "DuckpotError",
     "Engine",
     "EngineError",
     "InputError",
     "MissingExtraError",
+    "Model",
     "Pot",
     "TooLargeError",
     "TypeMismatchError",
@@ -33,7 +36,10 @@ __all__ = [
     "connect",
     "default_engine",
     "install_macros",
+    "load_model",
     "read",
+    "read_bif",
     "read_csv",
     "read_parquet",
+    "read_uai",
 ]

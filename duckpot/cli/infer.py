@@ -1,0 +1,53 @@
+"""Answer a question such as "lung" from a network file."""
+
+from __future__ import annotations
+
+import argparse
+from typing import Any
+
+import duckpot as dp
+from duckpot.cli import reading, writing
+from duckpot.engines.files import format_of
+from duckpot.errors import InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    """Declare the arguments."""
+    parser.add_argument("model", metavar="MODEL", help="a .bif or .uai file, or a saved model")
+    parser.add_argument("question", help='the variables asked for and given: "a, b | c, d"')
+    reading.add_where(parser)
+    parser.add_argument(
+        "--do", action="append", default=[], metavar="NAME=LEVEL", help="set by intervention"
+    )
+    parser.add_argument("--encoding", default="utf-8", help="of a .bif or .uai file")
+    parser.add_argument("--sql", action="store_true", help="print the SQL instead of the result")
+    writing.add_output(parser)
+
+
+def _read(path: str, encoding: str) -> dp.Model:
+    name = path.lower().removesuffix(".gz")
+    if name.endswith(".bif"):
+        return dp.read_bif(path, encoding)
+    if name.endswith(".uai"):
+        return dp.read_uai(path, encoding)
+    if format_of(path) not in (None, "parquet"):
+        raise InputError(f"{path} is data, not a model. Ask it with: duckpot query")
+    return dp.load_model(path)
+
+
+def _levels(options: list[str], model: dp.Model) -> dict[str, Any]:
+    allowed = reading.evidence(argparse.Namespace(where=options), model.vars)
+    return {name: levels[0] if len(levels) == 1 else levels for name, levels in allowed.items()}
+
+
+def run(args: argparse.Namespace) -> None:
+    """Run the command."""
+    model = _read(args.model, args.encoding)
+    asked, given = reading.question(args.question, model.vars)
+    answer = model.query(given + asked, _levels(args.where, model), _levels(args.do, model))
+    if given:
+        answer = answer.normalize(given)
+    if args.sql:
+        print(answer.sql() + ";")
+    else:
+        writing.write(answer, args)
