@@ -16,7 +16,7 @@ from duckpot.terms import Formula, OneOf, Ref, Term, Within
 from duckpot.variables import plain, require
 
 _NO_MASS = "Cannot normalize: the total is zero."
-_ONE = Weight(Formula("CAST(1 AS BIGINT)"), magnitude=12, exact=True)
+ONE = Weight(Formula("CAST(1 AS BIGINT)"), magnitude=12, exact=True)
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def reweigh(node: Node, weight: Weight) -> Node:
 
 def ones(node: Node) -> Node:
     """1 in every stored cell."""
-    return reweigh(node, _ONE)
+    return reweigh(node, ONE)
 
 
 def levels(node: Node, name: str) -> Node:
@@ -93,9 +93,17 @@ def broadcast(node: Node, other: Node) -> Node:
 
 def combine(left: Node, op: Literal["+", "-", "/"], right: Node) -> Node:
     """Cell by cell, with an absent cell as zero."""
-    return intern(
-        Combine((broadcast(left, right), right if op == "/" else broadcast(right, left)), op)
-    )
+    if op != "/":
+        return intern(Combine((broadcast(left, right), broadcast(right, left)), op))
+    if lacking := [name for name in right.vars if name not in left.vars]:
+        # An empty divisor has no levels to repeat the cells over, which would hide the error. So
+        # the levels get a part that raises it. That has no rows, but an engine cannot know.
+        n = fresh("n", left.vars)
+        checked = pval_as(intern(Combine((left, ones(project(right, ()))), "/")), n)
+        none = keep_rows(checked, [Formula(f"{quote(n)} < 0", (n,), "BOOLEAN")])
+        blank = intern(Map(none, tuple((name, Formula("NULL", type="NULL")) for name in lacking)))
+        left = broadcast(left, intern(Combine((ones(project(right, lacking)), blank), "+")))
+    return intern(Combine((left, right), "/"))
 
 
 def normalize(node: Node, given: Iterable[str] = (), if_empty: str | None = None) -> Node:
@@ -195,7 +203,7 @@ def round_to(node: Node, digits: int) -> Node:
 def pval_as(node: Node, name: str) -> Node:
     """The pvals moved into a new variable, leaving 1 in every cell."""
     column = Formula("pval", type="BIGINT" if node.exact else "DOUBLE")
-    return intern(Map(node, (*refs(node.vars), (name, column)), _ONE))
+    return intern(Map(node, (*refs(node.vars), (name, column)), ONE))
 
 
 def cell_count(node: Node) -> Node:

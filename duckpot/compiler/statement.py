@@ -19,6 +19,8 @@ from duckpot.variables import PVAL
 
 Order = Sequence[tuple[str, bool]]  # the names to sort by, each with whether it descends
 
+_MANY_STEPS = 500  # DuckDB allows 1,000 named steps, so past this in-memory tables get no name
+
 
 class Statement:
     """The steps that compute `root`.
@@ -44,6 +46,7 @@ class Statement:
         self._checks: list[tuple[Input, str]] = []
         held = held or {}
         order = walk([root], stop=held.__contains__)
+        self._crowded = len(order) > _MANY_STEPS
         tables = {node.table for node in order if isinstance(node, Source)}
         self._read = " ".join(t.sql for t in tables if isinstance(t, Relation)).lower()
         done: dict[Node, Input] = {}
@@ -125,7 +128,9 @@ class Statement:
             return table.sql
         if table not in self._relations:
             assert isinstance(table, Memory)
-            if self._standalone or leaves.is_tiny(table):
+            if self._standalone and self._crowded:
+                self._relations[table] = f"({generate([], leaves.values(table))})"
+            elif self._standalone or leaves.is_tiny(table):
                 self._relations[table] = self._add("data", Step(leaves.values(table))).name
             else:
                 self._relations[table] = name = self._name("duckpot_input")

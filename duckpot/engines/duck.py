@@ -11,6 +11,7 @@ import tempfile
 import threading
 import weakref
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -139,8 +140,10 @@ class DuckDatabase(Database):
                 self._depth -= 1
 
     @contextmanager
-    def _statement(self, inputs: Inputs | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
-        with self._turn(), _translated():
+    def _statement(
+        self, sql: str = "", inputs: Inputs | None = None
+    ) -> Iterator[duckdb.DuckDBPyConnection]:
+        with self._turn(), _translated(sql):
             self._leftovers.drop_unused()
             try:
                 for name, data in (inputs or {}).items():
@@ -152,11 +155,20 @@ class DuckDatabase(Database):
                         self.connection.unregister(name)
 
     def _execute(self, sql: str, inputs: Inputs | None = None) -> list[tuple[Any, ...]]:
-        with self._statement(inputs) as con:
-            return con.execute(sql).fetchall()
+        # DuckDB's execute() never looks for Ctrl-C, so another thread waits in it.
+        with self._statement(sql, inputs) as con, ThreadPoolExecutor(1) as worker:
+            rows = worker.submit(lambda: con.execute(sql).fetchall())
+            try:
+                while not rows.done():  # in short waits, as a signal may not end a long one
+                    wait([rows], timeout=0.05)
+                return rows.result()
+            finally:
+                while not rows.done():
+                    con.interrupt()
+                    wait([rows], timeout=0.05)
 
     def fetch(self, sql: str, inputs: Inputs | None = None) -> pa.Table:
-        with self._statement(inputs) as con:
+        with self._statement(sql, inputs) as con:
             return con.sql(sql).to_arrow_table()
 
     def hold(self, sql: str, inputs: Inputs | None = None) -> Held:
@@ -249,7 +261,7 @@ class DuckDatabase(Database):
 
 
 @contextmanager
-def _translated() -> Iterator[None]:
+def _translated(sql: str = "") -> Iterator[None]:
     """Turn DuckDB's exceptions into ours."""
     try:
         yield
@@ -259,10 +271,10 @@ def _translated() -> Iterator[None]:
             raise KeyboardInterrupt from None
         if not isinstance(error, duckdb.Error):
             raise
-        raise sqltext.raised(text) or _explained(error, text) from None
+        raise sqltext.raised(text) or _explained(error, text, sql) from None
 
 
-def _explained(error: duckdb.Error, text: str) -> errors.DuckpotError:
+def _explained(error: duckdb.Error, text: str, sql: str) -> errors.DuckpotError:
     cause = re.sub(r"^[\w ]+ Error: ", "", text.split("\n\nLINE ")[0]).strip()
     first = cause.partition("\n")[0]
     if "No space left" in cause or "max_temp_directory_size" in cause or "too large" in first:
@@ -275,5 +287,8 @@ def _explained(error: duckdb.Error, text: str) -> errors.DuckpotError:
         )
     if re.search(r"INT128 with value|Overflow in \w+ of INT64", first):
         return errors.UndefinedError(errors.COUNT_OVERFLOW)
+    files = re.findall(r"read_parquet\(\[([^\n]*?)\], ", sql)
+    if files and type(error) in (duckdb.Error, duckdb.InvalidInputException, duckdb.IOException):
+        return errors.InputError(f"Cannot read {files[0]:.300} as Parquet: {first}")
     by_input = (duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException)
     return errors.InputError(cause) if isinstance(error, by_input) else errors.EngineError(cause)
