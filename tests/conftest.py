@@ -1,0 +1,25 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import duckpot as dp
+
+
+@pytest.fixture
+def engine():
+    with dp.connect() as made:
+        made.connection.execute("SET autoinstall_known_extensions = false")
+        yield made
+
+
+@pytest.fixture
+def parquet(tmp_path):
+    """Write columns to a Parquet file in the test's folder, and give its path."""
+
+    def write(columns, name="data.parquet"):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        pq.write_table(pa.table(columns), path)
+        return path
+
+    return write
