@@ -46,7 +46,7 @@ def _extrapolate(table: Table, name: str, head: pa.Array, rows: float) -> None:
     tally = head.value_counts()
     counts = tally.field("counts").to_numpy()
     seen, once, twice = len(counts), int((counts == 1).sum()), int((counts == 2).sum())
-    codes = head.dictionary_encode().indices.fill_null(-1).to_numpy()
+    codes = head.dictionary_encode().indices.cast(pa.int64()).fill_null(-1).to_numpy()
     if (codes[1:] != codes[:-1]).sum() < seen and once < seen / 2:
         # Each level is one run, as in a sorted file. The truth is between these levels and as
         # many for every such head, so the geometric mean is wrong by the least.
