@@ -39,6 +39,7 @@ _LGAMMA = (
 )
 _FUNCTIONS = {
     "error": "raise_error({0})",
+    "hash": "(xxhash64({all}) & 9223372036854775807)",
     "isfinite": "(abs({0}) < double('inf'))",
     "lgamma": _LGAMMA,
     "list_position": "NULLIF(array_position({0}, {1}), 0)",
@@ -101,6 +102,8 @@ def spark_files(file_format: str, globs: Sequence[str], options: dict[str, str])
     """The files that match Hadoop globs, as what can follow FROM in Spark SQL."""
     folder = os.path.commonprefix(globs).rpartition("/")[0] + "/"
     rests = ",".join(each.removeprefix(folder) for each in globs)
+    if "/" in rests:  # Hadoop then takes off one layer of escapes first
+        rests = re.sub(r"\\.", r"\\\\\g<0>", rests)
     pattern = globs[0] if len(globs) == 1 else f"{folder}{{{rests}}}"
     given = ", ".join(f"{spark_string(key)} = {spark_string(to)}" for key, to in options.items())
     return f"{file_format}.{spark_name(pattern)}" + (given and f" WITH ({given})")
@@ -137,7 +140,7 @@ def to_spark(sql: str, standalone: bool = False) -> str:
                 node.replace(verbatim(text))
         writer = spark.generator(pretty=standalone, unsupported_level=ErrorLevel.IMMEDIATE)
         return with_line_breaks(writer.generate(query, copy=False))
-    except (SqlglotError, RecursionError) as error:
+    except (SqlglotError, RecursionError, IndexError) as error:
         raise EngineError(f"This has no Spark SQL: {str(error).splitlines()[0]}") from None
 
 
@@ -271,7 +274,13 @@ def _scalar(node: exp.Expr, spell: Callable[[exp.Expr], str]) -> str | None:
         case exp.Literal() if node.is_string and re.search(r"[\0-\x1f]|\$\{", node.name):
             return spark_string(node.name)
         case exp.Anonymous() if node.name.lower() in _FUNCTIONS:
-            return _FUNCTIONS[node.name.lower()].format(*map(text, node.expressions))
+            arguments = [text(each) for each in node.expressions]
+            return _FUNCTIONS[node.name.lower()].format(*arguments, all=", ".join(arguments))
+        case exp.WindowSpec() if node.find(exp.Column):
+            raise EngineError(
+                "Spark has no window whose width varies, which the narrowest interval needs. "
+                "Project to the variable, and call to_duckdb() first."
+            )
         case exp.RegexpFullMatch():
             return f"({text(node.this)} RLIKE ('^(?:' || {text(node.expression)} || ')\\\\z'))"
         case exp.StrToTime() | exp.Anonymous(this="try_strptime"):
@@ -287,8 +296,19 @@ def _scalar(node: exp.Expr, spell: Callable[[exp.Expr], str]) -> str | None:
             overflow = _raising(UndefinedError, COUNT_OVERFLOW)
             total = f"COALESCE(CAST(try_sum({value}) AS BIGINT), {overflow})"
             return f"CASE WHEN count({value}) > 0 THEN {total} END"
+        case exp.Cast() if node.is_type(*exp.DataType.INTEGER_TYPES) and node.find_ancestor(
+            exp.Where
+        ):  # in a user's condition, where Spark would cut a fraction off
+            x, to = spell(node.this), spell(node.to)
+            return (
+                f"CASE WHEN typeof({x}) IN ('double', 'float') THEN CAST(bround(double({x})) AS {to}) "
+                f"WHEN typeof({x}) LIKE 'decimal%' THEN CAST(round(double({x})) AS {to}) "
+                f"ELSE {spell(node)} END"
+            )
         case exp.Div():  # by zero, Spark gives NULL or an error
-            x, y = f"double({spell(node.this.unnest())})", text(node.expression)
+            x, y = spell(node.this.unnest()), text(node.expression)
+            is_double = isinstance(node.this, exp.Cast) and node.this.is_type("double")
+            x = x if is_double else f"CAST({x} AS DOUBLE)"
             divisor = node.expression.unnest()
             if divisor.is_number and divisor.to_py():
                 return f"({x} / {y})"

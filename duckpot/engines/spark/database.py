@@ -79,7 +79,7 @@ class SparkDatabase(Database):
             for name in set(re.findall(r"duckpot_\w+", sql)).intersection(self._on_driver):
                 tables[name] = self._driver.fetch(f"SELECT * FROM {name}")
             for name, data in tables.items():
-                session.view(from_arrow(session.own, data), name)
+                session.upload(data, name)
                 stack.callback(session.drop, name)
             yield session.own.sql(to_spark(sql))
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 from py4j.protocol import Py4JError, Py4JJavaError
 from pyspark.errors import PySparkException
+from pyspark.logger import PySparkLogger
 
 from duckpot import errors, sqltext
 
@@ -27,7 +28,7 @@ def translated() -> Iterator[None]:
     def unlogged(record: logging.LogRecord) -> bool:
         return False
 
-    logger = logging.getLogger("SQLQueryContextLogger")  # it prints each error with its stack
+    logger = PySparkLogger.getLogger("SQLQueryContextLogger")  # it prints errors with their stacks
     logger.addFilter(unlogged)
     try:
         yield

@@ -15,8 +15,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+from py4j.protocol import Py4JError
+from pyspark.sql import DataFrame
 
-from duckpot.engines.spark.columns import arrow_schema
+from duckpot.engines.spark.columns import arrow_schema, from_arrow
 from duckpot.engines.spark.failures import translated
 from duckpot.errors import DuckpotError
 
@@ -34,6 +36,7 @@ _SETTINGS = {
     "session.timeZone": "UTC",
     "timestampType": "TIMESTAMP_LTZ",
     "variable.substitute": False,
+    "execution.arrow.useLargeVarTypes": False,
     # No row is skipped, and no two labels merge
     "csv.parser.columnPruning.enabled": False,  # it would let ragged rows pass
     "files.ignoreCorruptFiles": False,
@@ -42,6 +45,7 @@ _SETTINGS = {
     # A held step gets as many partitions as its size needs
     "optimizer.canChangeCachedPlanOutputPartitioning": True,
 }
+_LEAVES = "org.apache.spark.sql.execution.LogicalRDD$"
 _PLAIN_STEPS = {"Project", "Filter"}
 _BYTES_PER_CELL = 1.5  # of compressed labels
 _UNKNOWN_BYTES = 2**62  # Spark's estimate for a source that does not tell its size
@@ -79,8 +83,6 @@ class Session:
         return self._frame(frame._jdf.queryExecution().analyzed(), session)
 
     def _frame(self, plan: Any, session: Any) -> Any:
-        from pyspark.sql import DataFrame
-
         datasets = self.jvm.org.apache.spark.sql.classic.Dataset
         return DataFrame(datasets.ofRows(session._jsparkSession, plan), session)
 
@@ -88,14 +90,19 @@ class Session:
         """Raise unless this is one query. Spark would run any other statement at once."""
         self.user._jsparkSession.sessionState().sqlParser().parseQuery(sql)
 
-    def view(self, frame: Any, name: str | None = None) -> View:
+    def view(self, frame: Any) -> View:
         """A DataFrame of the private session under a name."""
-        view = View(name or next(self._names))
+        view = View(next(self._names))
         frame.createTempView(view.name)
         self._views[view.name], self._alive[view.name] = None, view
-        if name is None:
-            weakref.finalize(view, self._drop_later, view.name).atexit = False
+        weakref.finalize(view, self._drop_later, view.name).atexit = False
         return view
+
+    def upload(self, table: pa.Table, name: str) -> None:
+        """An Arrow table as a view, until it is dropped."""
+        # Made in the user's session, since making a DataFrame makes its session the active one.
+        self.moved(from_arrow(self.user, table), self.own).createTempView(name)
+        self._views[name] = None
 
     def persist(self, frame: Any) -> tuple[View, int]:
         """Compute the rows into the executors' memory and disks, and count them."""
@@ -104,17 +111,23 @@ class Session:
         stored = frame.where(f"'{next(self._names)}' IS NOT NULL").persist()
         try:
             rows = stored.count()
-            # As a leaf with statistics: plans that build on each other would grow without end.
-            reader = stored.select("*")._jdf
-            leaves = getattr(self.jvm, "org.apache.spark.sql.execution.LogicalRDD$")
-            leaves = getattr(leaves, "MODULE$")
-            leaf = leaves.fromDataset(reader.queryExecution().toRdd(), reader, False)
-            view = self.view(self._frame(leaf, self.own))
+            view = self.view(self._as_leaf(stored))
         except BaseException:
             stored.unpersist()
             raise
         self._views[view.name] = stored
         return view, rows
+
+    def _as_leaf(self, stored: Any) -> Any:
+        """The rows with their size but not their plan, which would double with each round."""
+        leaves = getattr(getattr(self.jvm, _LEAVES), "MODULE$")
+        rows = stored.select("*")._jdf  # planned anew, now that it is persisted
+        given = rows.queryExecution().toRdd(), rows, False
+        try:
+            leaf = leaves.fromDataset(*given, False)
+        except Py4JError:  # earlier releases have one flag fewer
+            leaf = leaves.fromDataset(*given)
+        return self._frame(leaf, self.own)
 
     def show(self, sql: str) -> None:
         """Give the user's session the views that a statement names, until `close`."""
