@@ -57,9 +57,7 @@ class _Leftovers:
     def clear(self) -> None:
         if os.getpid() != self.process:
             return  # a forked child: these are its parent's
-        if self.owned:
-            self.con.close()
-        else:
+        if not self.owned:
             self.unused += self.tables
             self.drop_unused()
         if self.folder:
@@ -257,6 +255,8 @@ class DuckDatabase(Database):
     def close(self) -> None:
         with self._lock:
             self.closed = True
+            if self._leftovers.owned:  # not by the finalizer: the user may still hold it
+                self.connection.close()
             self._closer()
 
 
