@@ -1,5 +1,6 @@
 """duckpot: counts and probabilities from large files, as an algebra that compiles to SQL."""
 
+from duckpot import learn
 from duckpot.algebra import between
 from duckpot.connection import Engine, connect, default_engine, read, read_csv, read_parquet
 from duckpot.errors import (
@@ -36,6 +37,7 @@ __all__ = [
     "connect",
     "default_engine",
     "install_macros",
+    "learn",
     "load_model",
     "read",
     "read_bif",

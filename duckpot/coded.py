@@ -32,11 +32,11 @@ class Coded(NamedTuple):
     sizes: Mapping[str, int]
     pvals: Floats
 
-    def index(self, names: Iterable[str]) -> Codes:
+    def _places(self, names: Iterable[str]) -> Codes:
         """The place of each row in the dense table on these variables, which must fit 63 bits."""
         names = list(names)
         size = math.prod(self.sizes[name] for name in names)
-        index = np.zeros(len(self.pvals), np.uint16 if size < 2**16 else np.int64)
+        index: NDArray[Any] = np.zeros(len(self.pvals), np.uint16 if size < 2**16 else np.int64)
         for name in names:
             index *= self.sizes[name]
             index += self.codes[name]
@@ -44,7 +44,7 @@ class Coded(NamedTuple):
 
     def totals(self, names: Sequence[str]) -> Floats:
         """The pvals of the projection, with or without its absent cells."""
-        index = self.index(names) if self._is_dense(names) else self._ranks(names)
+        index = self._places(names) if self._is_dense(names) else self._ranks(names)
         return sums(index, self.pvals)
 
     def sum_to(self, names: Sequence[str]) -> Coded:
@@ -55,7 +55,7 @@ class Coded(NamedTuple):
             rows = np.empty(len(pvals), np.intp)
             rows[ranks] = np.arange(len(ranks))
             return Coded({name: self.codes[name][rows] for name in names}, self.sizes, pvals)
-        index = self.index(names)
+        index = self._places(names)
         pvals = sums(index, self.pvals)
         stored = np.flatnonzero(pvals > 0 if self.pvals.min(initial=1) else np.bincount(index))
         return at(stored, {name: self.sizes[name] for name in names}, pvals[stored])

@@ -14,6 +14,7 @@ SPARK_FRAME = (
     "This would bring a whole Spark DataFrame into memory. Leave it in the cluster with "
     "dp.connect(spark).read(frame), or pass frame.toArrow() if it is small."
 )
+NO_COUNTS = "There is nothing to learn from: the counts are empty or all zero."
 
 
 class DuckpotError(Exception):

@@ -19,6 +19,7 @@ from duckpot.models.conditional import Conditional
 from duckpot.models.question import Question, contract
 from duckpot.nodes import Node, Weight
 from duckpot.terms import Formula
+from duckpot.variables import plain
 
 _POSSIBLE = Weight(
     Formula("CASE WHEN pval > 0 THEN 1e0 ELSE 0e0 END"),
@@ -66,5 +67,5 @@ def refuse_unseen(question: Question) -> None:
     names = {name for factor in factors for name in factor.vars}
     worst = question.values | junction.best_assignment(question.runner, factors, names, "")
     table = next(table for table in tables if worst[table.completion.flag])
-    levels = [domain.find(worst[domain.var.name]) for domain in table.cells.domains[:-1]]
+    levels = [domain.find(plain(worst[domain.var.name])) for domain in table.cells.domains[:-1]]
     raise table.undefined(np.array(levels))
