@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import csv
+import io
 import os
+import re
 import secrets
 import shutil
 import weakref
@@ -16,8 +18,12 @@ from typing import TextIO
 
 from duckpot.engines.text.layout import Layout, parse
 from duckpot.engines.text.notation import SPACES
-from duckpot.engines.text.streams import LONGEST_LINE, TextFile
+from duckpot.engines.text.streams import LONGEST_LINE, Head, TextFile
 from duckpot.errors import InputError
+
+_CHECKED = 200  # rows of a large file that are checked before its scan
+_TOO_LONG = f"is longer than {LONGEST_LINE:,} characters"
+_BAD_QUOTE = 'has a quote that is not closed properly. Within a quoted cell, write a quote as ""'
 
 
 class Copy:
@@ -55,41 +61,72 @@ def regular(file: TextFile, layout: Layout, footer: int, folder: Path) -> Copy:
     return copy
 
 
-def _data(text: TextIO, name: str, layout: Layout, footer: int) -> Iterator[list[str]]:
-    width, line, last = len(layout.names), 0, ""
+class _Lines:
+    """The lines of a text, none longer than a row can be."""
 
-    def lines() -> Iterator[str]:
-        nonlocal last
-        while last := text.readline(LONGEST_LINE):
-            if len(last) == LONGEST_LINE:
-                raise csv.Error(f"it is longer than {LONGEST_LINE:,} characters")
-            yield last
+    def __init__(self, text: TextIO) -> None:
+        self._text = text
+        self.last, self.count = "", 0
 
-    source = lines()
-    waiting: deque[tuple[int, list[str]]] = deque()
-    rows = parse(source, layout.delimiter, strict=True)
+    def __iter__(self) -> Iterator[str]:
+        while line := self._text.readline(LONGEST_LINE):
+            if len(line) == LONGEST_LINE:
+                raise csv.Error(_TOO_LONG)
+            self.last, self.count = line, self.count + 1
+            yield line
+
+    @property
+    def end(self) -> str:
+        """How the last line ended."""
+        return self.last[len(self.last.rstrip("\r\n")) :]
+
+
+def is_even(head: Head, layout: Layout) -> bool:
+    """Whether the first rows have one length, one kind of line end and no stray quote.
+
+    DuckDB takes a file's first line end for its kind, even one between quotes, and can then skip
+    the whole file with the header. A failed scan also aborts an open transaction.
+    """
+    first_cell = re.match(r'"(?:[^"]|"")*+"', head.text)
+    if first_cell and re.search(rf'[\r\n]|{re.escape(layout.delimiter)} ?"', first_cell[0]):
+        return False  # after a byte-order mark, DuckDB does not see that this cell is quoted
+    lines = _Lines(io.StringIO(head.text, newline=""))
+    ends = {first[0]} if (first := re.search(r"\r\n?|\n", head.text)) else set()
+    rows = []
     try:
-        for line, cells in islice(rows, layout.skip, None):
-            if not "".join(cells).strip(SPACES) and not (width == 1 and '"' in last):
+        for _ in islice(parse(lines, layout.delimiter, strict=True), layout.skip):
+            ends.add(lines.end)
+        for _, cells in islice(parse(lines, layout.delimiter), None if head.complete else _CHECKED):
+            ends.add(lines.end)
+            rows.append(len(cells))
+    except csv.Error:
+        return False
+    whole = rows if head.complete else rows[:-1]  # the head can end between quotes
+    return len(ends - {""}) < 2 and set(whole) <= {0, len(layout.names)}
+
+
+def _data(text: TextIO, name: str, layout: Layout, footer: int) -> Iterator[list[str]]:
+    width, lines, done = len(layout.names), _Lines(text), 0
+    waiting: deque[tuple[int, list[str]]] = deque()
+    try:
+        deque(islice(parse(lines, layout.delimiter), layout.skip), maxlen=0)
+        done = lines.count
+        for _, cells in parse(lines, layout.delimiter, strict=True):
+            line, done = done + 1, lines.count
+            if not "".join(cells).strip(SPACES) and not (width == 1 and '"' in lines.last):
                 continue
-            if footer:
-                waiting.append((line, cells))
-                if len(waiting) <= footer:
-                    continue
-                start, cells = waiting.popleft()
-            else:
-                start = line
+            waiting.append((line, cells))
+            if len(waiting) <= footer:
+                continue
+            line, cells = waiting.popleft()
             if len(cells) != width:
                 if any(cells[width:]) or not _only_padding(layout, len(cells)):
-                    raise _ragged(name, start, cells, layout)
+                    raise _ragged(name, line, cells, layout)
                 cells = (cells + [""] * width)[:width]
             yield cells
     except csv.Error as error:
-        cause = str(error) if "longer" in str(error) else "a quote in it is not closed properly"
-        raise InputError(
-            f"The row after line {line} of {name} cannot be read: {cause}."
-            + ("" if "longer" in cause else ' Within a quoted cell, write a quote as "".')
-        ) from None
+        cause = _TOO_LONG if str(error) == _TOO_LONG else _BAD_QUOTE
+        raise InputError(f"Line {done + 1} of {name} {cause}.") from None
 
 
 def _only_padding(layout: Layout, cells: int) -> bool:

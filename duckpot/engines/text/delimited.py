@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +13,7 @@ from duckpot.engines.request import Request
 from duckpot.engines.text import copies
 from duckpot.engines.text.footer import refuse_footer
 from duckpot.engines.text.layout import Layout, Row, detect, is_number
-from duckpot.engines.text.notation import Notation, trimmed
+from duckpot.engines.text.notation import SPACES, Notation, trimmed
 from duckpot.engines.text.options import CsvOptions
 from duckpot.engines.text.streams import TextFile, text_files
 from duckpot.engines.text.table import (
@@ -28,7 +29,12 @@ from duckpot.errors import InputError
 from duckpot.sqltext import fail, fresh, literal, quote
 
 _SMALL = 100_000  # rows up to which reading every column costs less than a second scan might
+_FEW = 150  # rows up to which the layout's sample is all of a file
 _WITNESSES = 2  # columns that are checked for empty rows in a larger table
+_REPEATS = (
+    "{} repeats its header among the data. If it is several files joined, read them as a list. "
+    "Pass header=True if such rows are data."
+)
 
 
 def read_csv(
@@ -61,6 +67,7 @@ class Part:
     rows: float
     tail: str | None  # known if the head holds the whole file
     body: list[Row] | None  # all its data, if it has little
+    even: bool  # its head holds nothing that DuckDB refuses or misreads
     copy: copies.Copy | None = None
     regular: bool = False  # the copy holds checked rows of data and nothing else
 
@@ -90,13 +97,16 @@ class CsvReader(Reader):
 
     def rows(self, db: Database, columns: Sequence[str]) -> Rows:
         self._prepare(db)
+        for part in self._parts:
+            if not (part.even or part.regular) and os.path.isabs(self._read(part).path):
+                self._make_regular(db, part)
         watched = self._watched(columns)
         odd = self._is_empty(watched)
-        if len(self._names) > 1:
+        if len(self._names) > 1 and self.notation.options.header is None:
             header = " AND ".join(f"{self._sql(name)} = {literal(name)}" for name in watched)
             if len(watched) == len(self._names):
-                repeats = "{} repeats its header among the data. Read the joined files as a list."
-                error = fail(InputError, repeats, literal(self._parts[0].file.name))
+                more = " or a file read with it" if len(self._parts) > 1 else ""
+                error = fail(InputError, _REPEATS, literal(self._parts[0].file.name + more))
                 odd = f"CASE WHEN {header} THEN {error} ELSE {odd} END"
             else:
                 odd = f"({odd} OR {header})"
@@ -112,31 +122,41 @@ class CsvReader(Reader):
         if cause is not None and "CSV" not in str(cause) or "repeats its header" in str(cause):
             return False
         left = [part for part in self._parts if not part.regular]
-        for part in [part for part in left if self._read(part).path in str(cause)] or left:
+        named = [part for part in left if self._read(part).path in str(cause)]
+        for part in named if named and len(left) == len(self._parts) else left:
             self._make_regular(db, part)
         return bool(left)
 
-    def standalone(self, db: Database, columns: Sequence[str]) -> Rows:
+    def standalone(self, db: Database, columns: Sequence[str]) -> Rows | None:
+        if any(part.copy for part in self._parts):
+            return None
         cells = {name: self._sql(name) for name in columns}
-        empty = self._is_empty(self._names)
-        return Rows(self._source(), cells, empty if self._has_empty_rows else "FALSE")
+        if not self._has_empty_rows:
+            return Rows(self._source(), cells)
+        # A condition on a typed column can be tested before the empty rows are left out.
+        for name in cells.keys() - self._folders.keys():
+            cells[name] = f"NULLIF({trimmed(cells[name])}, '')"
+        return Rows(self._source(), cells, self._is_empty(self._names))
 
     def _sql(self, name: str) -> str:
         return quote(self._sql_names[name])
 
     def _watched(self, columns: Sequence[str]) -> list[str]:
         """The columns to check for empty rows. A row that passes with a few is not empty."""
-        if self._thorough:
-            return self._names
         ranked = sorted(self._names, key=lambda name: (self._blanks[name], name not in columns))
-        return ranked[:_WITNESSES]
+        return (
+            sorted(self._names, key=self._blanks.__getitem__)
+            if self._thorough
+            else ranked[:_WITNESSES]
+        )
 
     def _is_empty(self, names: Sequence[str]) -> str:
         first = self._sql(names[0])
         if len(self._names) == 1:  # here "" is a missing value, as pandas writes it
             return f"({first} <> '' AND {trimmed(first)} = '')"
         cells = f"concat({', '.join(map(self._sql, names))})"
-        quick = f"{first} < '!' OR {first} >= chr(160)"
+        wide = (f"starts_with({first}, chr({ord(space)}))" for space in SPACES if space > " ")
+        quick = " OR ".join([f"{first} < '!'", *wide])  # so that few rows need trimming
         return f"CASE WHEN {quick} THEN {trimmed(cells)} = '' ELSE FALSE END"
 
     def _prepare(self, db: Database) -> None:
@@ -229,10 +249,11 @@ def open_csv(
                 n for row in body for n, c in zip(columns, row.cells, strict=False) if not c
             )
         rows = file.estimate(head)
-        whole = head.complete and (not body or body[-1].line + 20 >= rows)
+        whole = head.complete and len(body) < _FEW
         tail = head.text[-10_000:] if head.complete else None
         rows = max(1.0, rows - layout.skip)
-        parts.append(Part(index, file, layout, columns, rows, tail, body if whole else None))
+        even = copies.is_even(head, layout)
+        parts.append(Part(index, file, layout, columns, rows, tail, body if whole else None, even))
     if not parts:
         raise InputError(f"{label} is empty: it has no header and no rows.")
     own = list(names)

@@ -33,8 +33,8 @@ def refuse_footer(tail: str, layout: Layout, body: Sequence[Row] | None, name: s
         if notes >= data or line.count('"') % 2:  # the end of a cell of several lines
             return
         if not any(cells):
-            if notes and not layout.marked and _full_above(rows, notes):
-                last = next(cell for cell in rows[-1] if cell)
+            last = rows[-1][0]
+            if re.search("[ :]", last) and not layout.marked and _full_above(rows, notes):
                 raise _error(name, f"a note below an empty row, {last!r:.60}", notes)
             continue
         word = next((cell for cell in cells if cell and not is_number(cell)), "")

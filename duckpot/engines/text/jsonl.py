@@ -45,8 +45,8 @@ class JsonReader(Reader):
     ) -> None:
         self._files, self._keys, self._unseen, self._label = files, keys, unseen, label
         self._folders = folder_columns(listing, keys)
-        self._copies: dict[TextFile, copies.Copy] = {}
-        self._checked: set[TextFile] = set()
+        self._copies: dict[str, copies.Copy] = {}
+        self._checked: set[str] = set()
 
     def rows(self, db: Database, columns: Sequence[str]) -> Rows:
         keys = [name for name in dict.fromkeys(columns) if name not in self._folders]
@@ -87,18 +87,21 @@ class JsonReader(Reader):
                     deque(_objects(iter(partial(text.readline, _LONGEST_LINE), ""), file.name), 0)
         return False
 
+    def standalone(self, db: Database, columns: Sequence[str]) -> Rows | None:
+        return None if self._copies else self.rows(db, columns)
+
     def check(self, column: str, cells: Survey) -> None:
         if column in self._unseen and not cells.shapes:
             raise unknown_variable(column, self._keys, self._label)
 
     def _readable(self, db: Database, file: TextFile) -> TextFile:
-        if file not in self._checked:
+        if file.path not in self._checked:
             if not file.native or file.starts_with_mark():
-                self._copies[file] = copies.decoded(file, db.scratch())
+                self._copies[file.path] = copies.decoded(file, db.scratch())
             elif file.compression != "none":
                 file.tail()  # raises if the file is cut short
-            self._checked.add(file)
-        return self._copies[file].file if file in self._copies else file
+            self._checked.add(file.path)
+        return self._copies[file.path].file if file.path in self._copies else file
 
 
 def open_jsonl(db: Database, listing: Listing, request: Request, label: str) -> TextTable:

@@ -82,7 +82,7 @@ def _inferred(column: Column) -> Reading | None:
 def _text(cells: Survey) -> Reading:
     complete = Shape.BLANK not in cells.examples
     if cells.tidy:
-        return Reading("VARCHAR", cells.cell, merges=not complete, complete=complete)
+        return Reading("VARCHAR", str if complete else cells.cell, not complete, complete)
     return Reading("VARCHAR", lambda raw: cells.notation.label(cells.cell(raw)), complete=complete)
 
 
@@ -164,7 +164,7 @@ def _by_date_format(cells: Survey) -> Reading | None:
     reading = _formatted(cells, date_format)
     try:
         return reading if cells.first(f"{reading.spell('raw')} IS NULL") is None else None
-    except EngineError as error:
+    except (EngineError, InputError) as error:
         if "format specifier" not in str(error):
             raise
         raise InputError(f"date_format={date_format!r} is not a strptime format.") from None

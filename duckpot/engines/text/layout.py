@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import islice, pairwise
 from typing import NamedTuple
 
-from duckpot.engines.text.notation import MARKED, SPACES
+from duckpot.engines.text.notation import MARKED, NOT_AVAILABLE, SPACES
 from duckpot.engines.text.options import CsvOptions
 from duckpot.engines.text.streams import LONGEST_LINE, Head
 from duckpot.errors import InputError
@@ -21,8 +21,9 @@ from duckpot.variables import PVAL
 
 _DELIMITERS = "\t;,|"  # the first wins a tie: commas also stand in numbers and in prose
 _SAMPLE = 200  # rows
+_TITLES = 30  # rows that can stand above a header
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
-_UNIT = re.compile(r"\[.*\]|\(.*\)")
+_UNIT = re.compile(r"\[.*\]|\(.*\)|[-%$€£¥#]")
 
 
 class Row(NamedTuple):
@@ -76,7 +77,7 @@ def detect(
     delimiter, skip = options.delimiter, options.skip or 0
     if stated := re.match(r'"?sep=(.)"?[\r\n]', head.text):
         delimiter, skip = delimiter or stated[1], max(skip, 1)
-    delimiter = delimiter or _delimiter(head, skip)
+    delimiter = delimiter or _delimiter(head, skip, wanted)
     rows = _sample(head, delimiter, skip)
     if not rows:
         if head.complete and not options.skip:
@@ -88,14 +89,22 @@ def detect(
     start = _find_wanted(rows, wanted) if options.skip is None else None
     sure = start is not None or options.header is True or _written_by_us(rows[0])
     if start is None:
-        start = 0 if options.skip is not None or _written_by_us(rows[0]) else _below_titles(rows)
+        start = (
+            0
+            if options.skip is not None or _written_by_us(rows[0])
+            else _below_titles(rows, wanted)
+        )
     header, body = rows[start], rows[start + 1 :]
     if any("\0" in cell for cell in header.cells):
         raise InputError(f"{name} is not CSV text: line {header.line} holds NUL bytes.")
     if options.skip is None and not sure:
         _refuse_two_headers(header, body, name)
-    if not sure:
-        _refuse_data_as_header(header, body, name)
+    if not sure and _looks_like_data(header, body):
+        raise InputError(
+            f"Line {header.line} of {name} looks like data, not like a header: "
+            f"{header.cells!r:.100}. Pass header=False or header=[names] if the file has none, "
+            "header=True if these are the names, or delimiter= if the line is split wrongly."
+        )
     if options.header is None and not _written_by_us(header):
         _refuse_units(header, body, name)
     cells = _aligned(header, body, head, delimiter)
@@ -130,19 +139,19 @@ def _usual_width(rows: Sequence[Row]) -> int:
     return max(widths, key=lambda width: (widths[width], width > 1))
 
 
-def _delimiter(head: Head, skip: int) -> str:
+def _delimiter(head: Head, skip: int, wanted: Sequence[str]) -> str:
     """The delimiter that gives the most rows the same number of cells."""
     candidates = [each for each in _DELIMITERS if each in head.text]
     if re.match(r'"[^"\n]*"( "[^"\n]*")+\r?\n', head.text):  # as R's write.table saves
         return " "
-    if len(candidates) < 2 and "," in [*candidates, ","][0]:
+    if candidates == [","]:
         return ","
     scores = {}
     for each in candidates:
         rows = _sample(head, each, skip, size=50)
         if each == "," and rows and _written_by_us(rows[0]):
             return each
-        if rows and (width := _usual_width(rows)) > 1:
+        if rows and (width := _usual_width(rows)) > 1 and not _is_lone_name(rows, wanted):
             first = len(rows[0].cells)
             regular = sum(len(row.cells) == width for row in rows) + (1 < first == width - 1)
             quotes = sum('"' in cell for row in rows for cell in row.cells)  # left by a wrong split
@@ -151,37 +160,61 @@ def _delimiter(head: Head, skip: int) -> str:
 
 
 def _find_wanted(rows: Sequence[Row], wanted: Sequence[str]) -> int | None:
+    """The index of the row that holds these names, and holds them as a header would."""
     names, width = {name.lower() for name in wanted}, _usual_width(rows)
-    found = [
-        i
-        for i, row in enumerate(rows)
-        if names and names <= {_name(cell).lower() for cell in row.cells}
-    ]
+    found = []
+    for i, row in enumerate(rows[:_TITLES] if names else ()):
+        if not names <= {_name(cell).lower() for cell in row.cells}:
+            continue
+        if i:
+            parted = row.position > rows[i - 1].position + 1 and row.filled >= rows[0].filled
+            narrower = all(r.filled < row.filled or r.cells[0].startswith("#") for r in rows[:i])
+            body = rows[i + 1 :]
+            if not (parted or narrower) or _looks_like_data(row, body) or _recurs(row, body):
+                continue
+        found.append(i)
     # a title can be the name of a column
     full = [i for i in found if rows[i].filled > 1 and len(rows[i].cells) >= width - 1]
     return next(iter(full or found), None)
 
 
-def _below_titles(rows: Sequence[Row]) -> int:
+def _is_lone_name(rows: Sequence[Row], wanted: Sequence[str]) -> bool:
+    """Whether the first row heads one column whose labels hold a delimiter, and is no title."""
+    first, *rest = rows
+    if len(first.cells) > 1 or not rest or rest[0].position > first.position + 1:
+        return False
+    asked = [name.lower() for name in wanted] == [first.cells[0].lower()]
+    one_word = re.fullmatch(r"[\w.]+", first.cells[0]) and not wanted
+    return bool(asked or one_word) and not _above_numbers(rest[0], rest[1:])
+
+
+def _below_titles(rows: Sequence[Row], wanted: Sequence[str]) -> int:
     """The index of the first row that is not a title, a comment or a block of export details."""
     width = _usual_width(rows[len(rows) // 2 :])
-    for i, (row, following) in enumerate(pairwise(rows)):
-        fullest = max(each.filled for each in rows[i + 1 :])
-        title = row.filled == 1 and row.cells[0] and fullest > 1 and width > 1
-        narrow = row.filled < fullest and width > 1
-        comment = row.cells[0].startswith("#") and (narrow or len(row.cells) != width)
+    if _is_lone_name(rows, wanted):
+        return 0
+    for i, row in enumerate(rows[:-1]):
+        narrow = width > 1 and row.filled < max(each.filled for each in rows[i + 1 :])
+        title = narrow and row.filled == 1 and row.cells[0]
+        comment = row.cells[0].startswith("#") and (
+            narrow or len(row.cells) != width or _header_follows(rows[i + 1 :])
+        )
         detail = narrow and (row.cells[0].endswith(":") or _above_gap(rows[i:]))
         if not (title or comment or detail):
             return i
-        if following is rows[-1]:
-            return i + 1
-    return 0
+    return len(rows) - 1
+
+
+def _header_follows(rows: Sequence[Row]) -> bool:
+    """Whether the first row that is no comment has a word above a column of numbers."""
+    rest = [row for row in rows if not row.cells[0].startswith("#")]
+    return bool(rest and _above_numbers(rest[0], rest[1:]))
 
 
 def _above_gap(rows: Sequence[Row]) -> bool:
     """Whether the rows start with a block that an empty row parts from a wider header."""
     widest = 0
-    for row, following in pairwise(rows[: _SAMPLE // 10]):
+    for row, following in pairwise(rows[:_TITLES]):
         widest = max(widest, row.filled)
         if following.position > row.position + 1:
             return following.filled > widest and not any(map(is_number, following.cells))
@@ -192,52 +225,60 @@ def _column(rows: Sequence[Row], index: int) -> list[str]:
     return [row.cells[index] for row in rows if index < len(row.cells) and row.cells[index]]
 
 
+def _above_numbers(row: Row, below: Sequence[Row]) -> list[str]:
+    """The cells of a row that are words, in columns that hold only numbers further down."""
+    return [
+        cell
+        for i, cell in enumerate(row.cells)
+        if cell and not is_number(cell) and not re.fullmatch(NOT_AVAILABLE, cell)
+        if (column := _column(below, i)) and all(map(is_number, column))
+    ]
+
+
+def _recurs(row: Row, below: Sequence[Row]) -> int:
+    """How many of a row's words come again in their columns."""
+    others = [each for each in below if each.cells != row.cells]
+    return sum(not is_number(c) and c in _column(others, i) for i, c in enumerate(row.cells))
+
+
+def _looks_like_data(header: Row, body: Sequence[Row]) -> bool:
+    numbers = [cell for cell in header.cells if is_number(cell)]
+    if not numbers:
+        return 1 < header.filled == _recurs(header, body)
+    if _recurs(header, body) or not all(cell.isdecimal() and len(cell) < 10 for cell in numbers):
+        return True
+    whole = list(map(int, numbers))
+    steps = {b - a for a, b in pairwise(whole)}
+    years = all(1800 <= each <= 2200 for each in whole)
+    levels = len(steps) == 1 and min(steps) > 0 and (len(whole) > 2 or steps == {1})
+    positions = whole == list(range(len(header.cells)))  # pandas' names for unnamed columns
+    return not (years or levels and len(whole) < len(header.cells) or positions)
+
+
 def _refuse_two_headers(header: Row, body: Sequence[Row], name: str) -> None:
-    if len(body) < 2 or body[0].filled <= header.filled or any(map(is_number, body[0].cells)):
+    if not body or any(map(is_number, body[0].cells)) or not _above_numbers(body[0], body[1:]):
         return
-    below = [_column(body[1:], i) for i in range(len(body[0].cells))]
-    gaps = "" in header.cells[1:] or len(header.cells) < len(body[0].cells) - 1
-    if gaps and any(cells and all(map(is_number, cells)) for cells in below):
+    parted = body[0].position > header.position + 1 and body[0].filled > 1
+    if parted or body[0].filled > header.filled + (header.cells[0] == ""):
         raise InputError(
             f"Lines {header.line} and {body[0].line} of {name} both look like the header. Pass "
             f"skip={body[0].position} for the second, or skip={header.position} for the first."
         )
 
 
-def _refuse_data_as_header(header: Row, body: Sequence[Row], name: str) -> None:
-    numbers = [cell for cell in header.cells if is_number(cell)]
-    again = [cell in _column(body, i) for i, cell in enumerate(header.cells) if cell]
-    if numbers:
-        whole = [int(cell) for cell in numbers if cell.isdecimal() and len(cell) < 10]
-        steps = {b - a for a, b in pairwise(whole)}
-        years = all(1800 <= each <= 2200 for each in whole)
-        levels = len(steps) == 1 and steps != {0} and (len(whole) > 2 or steps == {1})
-        positions = whole == list(range(len(header.cells)))  # pandas' names for unnamed columns
-        labelled = len(numbers) < len(header.cells)
-        named = len(whole) == len(numbers) and (years or levels and labelled or positions)
-        words_again = any(
-            not is_number(cell) and cell in _column(body, i) for i, cell in enumerate(header.cells)
-        )
-        suspect = words_again or not named
-    else:
-        suspect = len(again) > 1 and all(again) and all(r.cells != header.cells for r in body)
-    if suspect:
-        raise InputError(
-            f"Line {header.line} of {name} looks like data, not like a header: "
-            f"{header.cells!r:.100}. Pass header=False or header=[names] if the file has none, "
-            "header=True if these are the names, or delimiter= if the line is split wrongly."
-        )
-
-
 def _refuse_units(header: Row, body: Sequence[Row], name: str) -> None:
-    if len(body) < 2 or len(header.cells) < 2:
+    if not body or len(header.cells) < 2:
         return
-    cells = [(i, cell) for i, cell in enumerate(body[0].cells) if cell and cell != "-"]
-    over_numbers = [i for i, _ in cells if (c := _column(body[1:], i)) and all(map(is_number, c))]
-    if over_numbers and all(_UNIT.fullmatch(cell) for _, cell in cells):
+    units = _above_numbers(body[0], body[1:])
+    others = [cell for cell in body[0].cells if cell and cell not in units]
+    signs = any(_UNIT.fullmatch(cell) for cell in units)
+    if (signs or len(units) > 1) and all(_UNIT.fullmatch(cell) for cell in others):
+        if body[0].cells == header.cells:
+            return  # the scan reports a repeated header
         raise InputError(
             f"Line {body[0].line} of {name} looks like a row of units. Pass "
-            f"skip={body[0].position + 1} and header=[names] to leave it out, or header=True."
+            f"skip={body[0].position + 1} and header=[names] to leave it out, or header=True if "
+            "it is data."
         )
 
 

@@ -18,7 +18,7 @@ PADDED = r"\+.*|[-−]?0\d.*|-0"  # spellings of a number that a label would not
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
 _SIGN = "[-+−]?"
 _GAPS = " \xa0\u202f\u2009"
-_NOT_AVAILABLE = r"(?i)NA|N/A|#N/A|<NA>|-?NaN|NULL"
+NOT_AVAILABLE = r"(?i)NA|N/A|#N/A|<NA>|-?NaN|NULL"
 _ISO_DATE = r"\d{4}-\d\d-\d\d"
 _ISO_TIME = r"(?:[01]\d|2[0-3]):\d\d:\d\d(?:\.\d{1,6}0*)?"
 _ISO_TIMESTAMP = rf"{_ISO_DATE}[T ](?:{_ISO_TIME}|\d\d:\d\d)"
@@ -104,7 +104,7 @@ class Notation:
         dates = "|".join(DATE_FORMATS)
         patterns = {
             Shape.INTEGER: r"[-+]?\d{1,18}",
-            Shape.NOT_AVAILABLE: _NOT_AVAILABLE,
+            Shape.NOT_AVAILABLE: NOT_AVAILABLE,
             Shape.BOOLEAN: "(?i)true|false",
             **self._number_shapes(),
             Shape.DATE: _ISO_DATE,

@@ -39,7 +39,8 @@ class Survey:
         """The SQL of a tidied cell, as short as these cells allow."""
         if not self.tidy:
             return self.notation.cell(raw)
-        return f"NULLIF({raw}, '')" if Shape.BLANK in self.examples else raw
+        # Never a bare column under TRY_CAST: DuckDB moves that into its reader as a strict cast.
+        return f"NULLIF({raw}, '')" if self.examples.keys() & ABSENT else raw
 
     def ask(self, outputs: str, rest: str = "") -> list[Any] | None:
         """The first row of a query on the distinct `raw` cells that are not missing."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -16,12 +16,13 @@ from duckpot.engines.text.labels import Column, Reading, settle
 from duckpot.engines.text.notation import Notation, Shape
 from duckpot.engines.text.survey import Survey, survey
 from duckpot.engines.text.weights import Weighing, summed, weigh
-from duckpot.errors import EngineError, InputError, UndefinedError
+from duckpot.errors import EngineError, InputError, TooLargeError, UndefinedError
 from duckpot.sqltext import fail, literal, quote
 from duckpot.tables import Relation
 from duckpot.variables import PVAL, Var, schema
 
 _LARGEST = 2**63 - 1
+_MOST_WRITTEN_OUT = 100_000  # cells
 
 
 class Rows(NamedTuple):
@@ -49,9 +50,9 @@ class Reader(ABC):
         """After a scan met odd rows, whether to leave them out. If not, it is repeated."""
         return True
 
-    def standalone(self, db: Database, columns: Sequence[str]) -> Rows:
-        """These columns, after a scan, for a statement that another connection runs."""
-        return self.rows(db, columns)
+    @abstractmethod
+    def standalone(self, db: Database, columns: Sequence[str]) -> Rows | None:
+        """These columns, after a scan, for another connection. None if they come from a copy."""
 
     def check(self, column: str, cells: Survey) -> None:
         """Raise if a scan shows that a column cannot be used."""
@@ -148,6 +149,8 @@ class Scanned(TextTable):
         if not self.scanned or aliases.keys() - self.readings.keys():
             self._scan(db, names)
         rows = self.reader.standalone(db, [*aliases, *self.columns.weights.values()])
+        if rows is None or {name.lower() for name in names} & {w.lower() for w in self.weights}:
+            return self._written_out(db, names)
         outputs = {
             name: self._spell(name, rows.cells[self.columns.vars[name]])
             for name in names
@@ -155,8 +158,6 @@ class Scanned(TextTable):
         }
         if self.weighing is not None:
             for name, column in self.columns.weights.items():
-                if name in outputs:
-                    raise InputError(f"sql() cannot use {name!r} as both a variable and a weight.")
                 outputs[name] = self.weighing.spell(rows.cells[column])
         shown = ", ".join(
             value if value == quote(name) else f"{value} AS {quote(name)}"
@@ -174,6 +175,29 @@ class Scanned(TextTable):
             clean=True,
             rows=self.rows,
         )
+
+    def _written_out(self, db: Database, names: Sequence[str]) -> Relation:
+        """The counts themselves as SQL, for files that no standalone statement can read."""
+        counts = self.count(db, names)
+        if (counts.rows or 0) > _MOST_WRITTEN_OUT:
+            raise TooLargeError(
+                f"SQL cannot read {self.label} as it is, and its {counts.rows:,} counts are too "
+                "many to list in a statement. Save the Pot with to_parquet() and read that."
+            )
+        data = db.fetch(f"SELECT * FROM {counts.sql}")
+        rows = list(zip(*(column.to_pylist() for column in data.columns), strict=True))
+        values = ", ".join(
+            f"({', '.join(map(literal, row))})" for row in rows or [(None,) * data.num_columns]
+        )
+        types = {name: var.type for name, var in counts.vars.items()}
+        types[PVAL] = "BIGINT" if counts.exact else "DOUBLE"
+        outputs = ", ".join(
+            f"{'NULL' if to == 'NULL' else f'CAST(c{i} AS {to})'} AS {quote(name)}"
+            for i, (name, to) in enumerate(types.items())
+        )
+        listed = f"(VALUES {values}) AS counts({', '.join(f'c{i}' for i in range(len(types)))})"
+        sql = f"(SELECT {outputs} FROM {listed}{'' if rows else ' WHERE FALSE'})"
+        return replace(counts, sql=sql, keeps=None)
 
     def head(self, db: Database, names: Sequence[str], rows: int) -> pa.Table:
         while True:

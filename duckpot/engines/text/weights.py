@@ -76,6 +76,8 @@ def weigh(
 
     rule = "Weights are finite numbers that are not negative."
     for shape in sorted(cells.examples.keys() - NUMBERS, reverse=True):
+        if shape == Shape.TEXT and not cells.notation.spellings_are_labels:
+            rule += " In JSON, they have no quotes."
         raise refuse(None if shape == Shape.BLANK else cells.examples[shape], rule)
     if cells.shapes <= {Shape.INTEGER} and not cells.examples.get(Shape.INTEGER, "").startswith(
         ("-", "+")
