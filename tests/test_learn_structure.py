@@ -75,7 +75,7 @@ def test_reordering_gets_past_the_peak_of_single_edges(monkeypatch):
     pot = dp.Pot(data)
     monkeypatch.setattr(search, "_RESTART_BUDGET", 0)
     assert score(pot, hill_climb(pot).edges) >= score(pot, truth) - 1e-6
-    monkeypatch.setattr(search.Search, "_reorder", lambda self: False)
+    monkeypatch.setattr(search.Search, "_reorder", lambda self: None)
     assert score(pot, hill_climb(pot).edges) < score(pot, truth) - 10
 
 
@@ -100,7 +100,8 @@ def test_one_structure_however_the_counts_arrive(engine, parquet, tmp_path, monk
     monkeypatch.setattr(counts, "_FEW_ROWS", 0)
     monkeypatch.setattr(counts, "_COVER_CELLS", 100)
     assert sorted(hill_climb(pot).edges) == expected
-    monkeypatch.setattr(counts, "_MOST_VALUES", 0)  # the records stay in the engine
+    monkeypatch.setattr(counts, "_LEAST_BUDGET", 0)
+    engine.cache.budget = 0  # so the records stay in the engine
     monkeypatch.setattr(counts, "_BATCH_NEEDS", 7)
     assert sorted(hill_climb(engine.read(parquet(data))).edges) == expected
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from duckpot import algebra, coded, reshape
-from duckpot.engines.counting import MOST_IN_MEMORY
 from duckpot.engines.runner import Output
 from duckpot.errors import NO_COUNTS, InputError
 from duckpot.learn.columns import numbered
@@ -22,7 +21,7 @@ from duckpot.terms import Formula
 from duckpot.variables import PVAL
 
 _MOST_CODED = 100  # levels of a variable whose labels are replaced by one byte
-_MOST_VALUES = 2**27  # rows times variables of a joint table that moves to memory
+_LEAST_BUDGET = 2**24  # bytes of distinct records that move to memory even with the cache off
 _COVER_CELLS = 2**15  # of a table in memory that serves several needs
 _FEW_ROWS = 4096  # are summed for each need, with no table in between
 _BATCH_NEEDS = 2048
@@ -87,10 +86,14 @@ class Counts:
                 )
 
     def compact(self) -> None:
-        """Prepare for many batches: hold the distinct records, with bytes for their labels."""
+        """Prepare for many batches: hold the distinct records, with bytes for their labels.
+
+        That is a count table like any other, and moves to memory if the count cache could hold it.
+        """
         codes = {}
         for name, margin in self._margins.items():
-            if margin._node.vars[name].kind == "text" and self.sizes[name] <= _MOST_CODED:
+            kind = margin._node.vars[name].kind
+            if kind in ("text", "integer", "boolean") and self.sizes[name] <= _MOST_CODED:
                 labels = [label for (label,) in margin.to_dict() if label is not None]
                 if labels:
                     text = f"CAST({numbered(name, labels)} AS TINYINT)"
@@ -98,7 +101,9 @@ class Counts:
         pot = self._pot
         self._pot = pot = pot._new(reshape.replace(pot._node, codes)).cache()
         held = table_of(pot)
-        if not held.log and (held.rows or 0) <= min(MOST_IN_MEMORY, _MOST_VALUES / len(pot.vars)):
+        width = len(codes) + 16 * (len(pot.vars) - len(codes)) + 8
+        budget = max(_LEAST_BUDGET, pot._engine.scans.cache.budget)
+        if not held.log and (held.rows or 0) * width <= budget:
             table = pot._engine.download(Output(pot._node))
             if coded.is_codable(table, pot.vars):
                 self._joint = coded.encode(table, pot.vars)[0]

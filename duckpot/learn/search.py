@@ -21,6 +21,7 @@ from duckpot.optimizer.cover import Names
 
 Graph = dict[str, Names]  # the parents of each variable
 
+_PATIENCE = 3  # rounds of reordering without a gain
 _MOST_RESTARTS = 10
 _RESTART_BUDGET = 600  # restarts times pairs: in a large graph one spoils more than it mends
 
@@ -52,15 +53,15 @@ class Search:
         for parent, child in forbidden:
             self._free[child].discard(parent)
         self._columns: dict[Family, NDArray[np.float64]] = {}
+        self._random = random.Random(0)
         self._graph: Graph = dict(self._required)
 
     def run(self) -> Graph:
         """The best graph found. No single edge can be added, removed or reversed with a gain."""
         self._ascend()
-        shuffler = random.Random(0)
         for _ in range(min(_MOST_RESTARTS, _RESTART_BUDGET // len(self._names) ** 2)):
             best, value = self._graph, self._value()
-            self._restart(shuffler)
+            self._restart()
             self._ascend()
             if self._value() <= value + self._scores.noise:
                 self._graph = best
@@ -71,12 +72,18 @@ class Search:
 
     def _ascend(self) -> None:
         self._climb()
-        while self._reorder():
-            self._climb()
+        peak, value, idle = dict(self._graph), self._value(), 0
+        while idle < _PATIENCE:
+            self._reorder()
+            idle += 1
+            if self._value() > value + self._scores.noise:
+                self._climb()
+                peak, value, idle = dict(self._graph), self._value(), 0
+        self._graph = peak
 
-    def _restart(self, shuffler: random.Random) -> None:
+    def _restart(self) -> None:
         """Start anew: each variable chooses among those before it in a random order."""
-        names = sorted(self._names, key=lambda _: shuffler.random())
+        names = sorted(self._names, key=lambda _: self._random.random())
         order = parents_first({name: self._required[name] for name in names})
         asks = [(name, frozenset(order[: order.index(name)])) for name in self._names]
         self._graph = dict(self._required)
@@ -131,9 +138,12 @@ class Search:
         reverse = np.where((edge & ~detour).T, toggle + toggle.T, -np.inf)
         return np.array([np.where(path, -np.inf, toggle), reverse])
 
-    def _reorder(self) -> bool:
-        """Move each variable to its best place in the order, and say whether any moved."""
-        order, moved = parents_first(self._graph), False
+    def _reorder(self) -> None:
+        """Move each variable to its best place in the order.
+
+        Among equal places it takes any, since a graph that scores the same may lead higher.
+        """
+        order = parents_first(self._graph)
         for name in self._names:
             near = self._near()
             passed = [other for other in order if other in near[name]]
@@ -149,18 +159,19 @@ class Search:
             own, theirs = chosen[: len(passed) + 1], chosen[len(passed) + 1 :]
             before, after = theirs[::2], theirs[1::2]
             options = [[own[i], *before[:i], *after[i:]] for i in range(len(own))]
-            now = sum(self._scores.of((n, self._graph[n]) for n in [name, *passed]))
-            gains = [
-                sum(self._scores.of(option)) - now
+            values = [
+                sum(self._scores.of(option))
                 if all(self._required[child] <= parents for child, parents in option)
                 else -np.inf
                 for option in options
             ]
-            if (best := self._best(gains)) is not None:
-                self._graph.update(options[best])
-                rest.insert(place[passed[best - 1]] + 1 if best else 0, name)
-                order, moved = rest, True
-        return moved
+            equal = np.flatnonzero(np.array(values) >= max(values) - self._scores.noise)
+            best = equal[int(self._random.random() * len(equal))]
+            self._graph.update(options[best])
+            low = place[passed[best - 1]] + 1 if best else 0
+            high = place[passed[best]] if best < len(passed) else len(rest)
+            rest.insert(low + int(self._random.random() * (high - low + 1)), name)
+            order = rest
 
     def _near(self) -> dict[str, set[str]]:
         """For each variable, those that share a family with it."""
