@@ -112,6 +112,14 @@ def encode(table: Memory, names: Iterable[str]) -> tuple[Coded, dict[str, pa.Arr
 def _encoded(column: pa.ChunkedArray, var: Var) -> tuple[Codes, pa.Array]:
     import pyarrow.compute as pc
 
+    if pa.types.is_dictionary(column.type) and column.num_chunks:
+        array = column.combine_chunks()  # each level that occurs is coded once, not each row
+        places = array.indices.cast(pa.int64()).fill_null(len(array.dictionary)).to_numpy()
+        occurs = np.bincount(places, minlength=1) > 0
+        used = np.flatnonzero(occurs)
+        levels = array.dictionary.take(pa.array(used, mask=used == len(array.dictionary)))
+        codes, labels = _encoded(pa.chunked_array([levels]), var)
+        return codes[np.cumsum(occurs) - 1][places] if len(places) else codes, labels
     usual = {"text": pa.string(), "date": pa.date32()}.get(var.kind, column.type)
     column = column if column.type == usual else column.cast(usual)
     if var.kind == "float":

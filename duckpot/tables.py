@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,9 @@ import pyarrow as pa
 
 from duckpot.sqltext import column_name
 from duckpot.variables import PVAL, Var, type_of
+
+# Some columns of about so many rows, quicker or better spread than LIMIT gives them; or None.
+Sampler = Callable[[Sequence[str], int], pa.Table | None]
 
 USUAL_MAGNITUDE = 20.0  # a bound for integer counts, and a guess for weights not yet seen
 
@@ -32,6 +35,7 @@ class Table:
     rows: float | None = None  # exact or estimated
     distinct: dict[str, float] = field(default_factory=dict)  # level counts, as far as known
     sampled: dict[str, list[str]] = field(default_factory=dict)  # text levels that seem to be all
+    points: dict[str, Hashable] = field(default_factory=dict)  # equal for equal float levels
     version: Hashable | None = None  # equal only for equal contents; None if they can change
     portable: bool = False  # any engine can read it
 
@@ -45,6 +49,7 @@ class Relation(Table):
     """Whatever an engine can put after FROM: a table's name, a file reader or a subquery."""
 
     sql: str
+    sample: Sampler | None = None
     keeps: object = None  # what must stay alive for `sql` to work, such as a temporary table
 
 
@@ -56,6 +61,7 @@ class Memory(Table):
     clean: bool = True
     portable: bool = True
     order: tuple[tuple[str, bool], ...] | None = None  # the names it is sorted by, if known
+    numbered: bool = False  # made for one run on DuckDB, so its SQL need not be readable
 
     def __post_init__(self) -> None:
         self.rows = self.data.num_rows * max(1, len(self.weights))

@@ -13,7 +13,7 @@ SELECT 'country_' || hash(i, 'country') % 40 AS country,
        ['ads', 'mail', 'search', 'social'][1 + (hash(i, 'channel') % 4)::INTEGER] AS channel,
        hash(hash(i), 'seconds') % 600 AS seconds,
        hash(hash(i), 'user') % 500000 AS user_id,
-       hash(hash(i), 'sale') % 10000 < 200 + seconds + 300 * (device != 'phone')::INTEGER AS converted
+       hash(hash(i), 'sale') % 10000 < seconds + IF(device = 'phone', 200, 500) AS converted
 FROM range(5000000) t(i)
 """
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection, Mapping, Sequence
 
 import pyarrow as pa
@@ -43,7 +44,7 @@ class Statement:
         self._standalone = standalone
         self._steps: list[exp.CTE] = []
         self._relations: dict[Table, str] = {}
-        self._checks: list[tuple[Input, str]] = []
+        self._checks: dict[Node, tuple[Input, str]] = {}
         held = held or {}
         order = walk([root], stop=held.__contains__)
         self._crowded = len(order) > _MANY_STEPS
@@ -57,7 +58,7 @@ class Statement:
                 inputs = [done[child] for child in node.children]
                 done[node] = self._add(_title(node), step(node, inputs, log))
                 if isinstance(node, Normalize) and node.if_empty:
-                    self._checks.append((inputs[0], node.if_empty))
+                    self._checks[node] = inputs[0], node.if_empty
             elif leaves.is_whole(node):
                 done[node] = Input(self._relation(node.table), node.table.log)
             else:
@@ -70,6 +71,14 @@ class Statement:
     def log(self) -> bool:
         """Whether the result's pvals are logarithms, unless `sql` is told to convert them."""
         return self._result.log
+
+    def unchecked(self) -> Statement | None:
+        """The statement without its check that the root has mass, if it has that check."""
+        if self.root not in self._checks:
+            return None
+        other = copy.copy(self)
+        other._checks = {node: each for node, each in self._checks.items() if node is not self.root}
+        return other
 
     def sql(
         self,
@@ -89,7 +98,7 @@ class Statement:
         rows: str | exp.Query = self._result.name
         # An empty table has no row in which to raise an error, so each check adds one if it fails.
         checks = []
-        for table, message in self._checks:
+        for table, message in self._checks.values():
             error = fail(UndefinedError, "{}", literal(message))
             empty = table.value()._replace(sql=f"max({PVAL})").is_zero()
             checks.append(select([*["NULL"] * len(columns), error], table.name, having=empty))
@@ -128,7 +137,9 @@ class Statement:
             return table.sql
         if table not in self._relations:
             assert isinstance(table, Memory)
-            if self._standalone and self._crowded:
+            if (lists := leaves.as_lists(table)) is not None:
+                self._relations[table] = lists
+            elif self._standalone and self._crowded:
                 self._relations[table] = f"({generate([], leaves.values(table))})"
             elif self._standalone or leaves.is_tiny(table):
                 self._relations[table] = self._add("data", Step(leaves.values(table))).name

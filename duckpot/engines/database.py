@@ -15,7 +15,7 @@ from duckpot.compiler.dialects import to_spark
 from duckpot.engines import files
 from duckpot.engines.files import Listing, PathLike, Patterns
 from duckpot.errors import SPARK_FRAME, InputError
-from duckpot.tables import Relation, Table
+from duckpot.tables import Relation, Sampler, Table
 
 Inputs = Mapping[str, pa.Table]  # Arrow tables that a statement reads, by the name it uses
 
@@ -36,6 +36,8 @@ class Scannable:
     columns: dict[str, str]  # names and DuckDB types
     rows: float | None = None  # known only where the first rows are cheap to read
     computed: dict[str, str] = field(default_factory=dict)  # SQL for columns that are not stored
+    distinct: dict[str, float] = field(default_factory=dict)  # level counts, as far as known
+    sample: Sampler | None = None
     levels: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # declared, in their order
     keeps: object = None  # what must stay alive for `sql` to work
 
@@ -46,6 +48,7 @@ class Database(ABC):
     connection: Any
     closed = False
     has_enums = False  # grouping on text is quicker after a cast to ENUM
+    has_lists = False  # a small table of numbers is quickest to pass as the text of lists
     distributed = False  # its data is on other machines, and is best left there
 
     @abstractmethod

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
@@ -12,14 +13,15 @@ from duckpot.nodes import Node, Source
 from duckpot.tables import Memory
 from duckpot.variables import PVAL
 
-_MOST_ROWS = 2**18  # the database reads a longer table quicker than it is coded
+_MOST_ROWS = 2**20  # the database reads a longer table quicker than it is coded
 
 
 class Marginals:
-    """Serves the outputs of one plan. Each column is coded once, however many of them read it."""
+    """Each column is coded once, however many sums read it, and forgotten with its table."""
 
     def __init__(self) -> None:
-        self._coded: dict[Memory, tuple[coded.Coded, dict[str, pa.Array]]] = {}
+        self._coded: WeakKeyDictionary[Memory, tuple[coded.Coded, dict[str, pa.Array]]]
+        self._coded = WeakKeyDictionary()
 
     def of(self, root: Node, names: Sequence[str], order: Order) -> pa.Table | None:
         """The cells of `root` sorted by `names`, or None if that is work for the database."""

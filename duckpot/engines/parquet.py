@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -12,16 +15,20 @@ from duckpot.errors import InputError
 from duckpot.sqltext import literal
 from duckpot.variables import type_of
 
+_PLACES = 4  # row groups, spread over the files, from which levels are estimated
+
 
 def describe_parquet(db: Database, listing: Listing) -> Scannable:
     """The files as one table. A column that some of them lack is missing there."""
     import pyarrow.parquet as pq
 
     rows, first, alike, levels = 0, None, True, {}
+    groups: list[tuple[str, int]] = []
     for path in listing.paths:
         try:
             with pq.ParquetFile(path) as file:
                 rows += file.metadata.num_rows
+                groups += [(path, group) for group in range(file.metadata.num_row_groups)]
                 if first is None:
                     first, levels = file.metadata.schema, _declared_levels(file)
                 alike = alike and file.metadata.schema.equals(first)
@@ -34,15 +41,35 @@ def describe_parquet(db: Database, listing: Listing) -> Scannable:
     found = Scannable(sql, db.columns(sql), rows, levels=levels)
     if {"DOUBLE", "FLOAT"}.intersection(found.columns.values()):
         found.sql = sql[:-1] + ", can_have_nan = true)"  # else statistics hide NaN from checks
+    if alike and groups:
+        places = sorted({i * (len(groups) - 1) // (_PLACES - 1) for i in range(_PLACES)})
+        found.sample = partial(_sample, [groups[i] for i in places])
     stored = {name.lower() for name in found.columns}
     for key, values in listing.partitions.items():
         if key.lower() not in stored:
             if "file_index" in stored:
                 raise InputError(f"A column named file_index hides the folders named {key}=.")
             found.columns[key] = "VARCHAR" if type_of(values) != "BIGINT" else "BIGINT"
+            found.distinct[key] = len(set(values))
             by_file = f"[{', '.join(map(literal, values))}][CAST(file_index AS BIGINT) + 1]"
             found.computed[key] = f"CAST({by_file} AS {found.columns[key]})"
     return found
+
+
+def _sample(groups: Sequence[tuple[str, int]], names: Sequence[str], rows: int) -> pa.Table | None:
+    """Rows from the starts of these row groups, or None where it takes DuckDB to read them."""
+    import pyarrow.parquet as pq
+
+    batches = []
+    try:
+        for path, own in itertools.groupby(groups, key=lambda group: group[0]):
+            with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:
+                for _, group in own:
+                    parts = file.iter_batches(rows // len(groups), [group], names, False)
+                    batches += itertools.islice(parts, 1)
+        return pa.Table.from_batches(batches).select(names)
+    except (OSError, KeyError, ValueError, pa.ArrowException):
+        return None
 
 
 def _declared_levels(file: Any) -> dict[str, tuple[Any, ...]]:

@@ -118,6 +118,8 @@ def relation(found: Scannable, request: Request, label: str) -> Relation:
         spread=request.spread,
         exact=exact,
         rows=found.rows,
+        distinct=dict(found.distinct),
+        sample=found.sample,
         sql=found.sql,
         keeps=found.keeps,
         computed=computed,

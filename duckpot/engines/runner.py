@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -13,17 +14,20 @@ from duckpot.engines import counting
 from duckpot.engines.cache import CountCache
 from duckpot.engines.database import Database, TextTable
 from duckpot.engines.explain import explain
-from duckpot.engines.marginals import Marginals
 from duckpot.engines.scans import Scans, by_table
 from duckpot.engines.statistics import measure
 from duckpot.errors import OutOfRangeError, TooLargeError
 from duckpot.keys import match_keys
-from duckpot.nodes import Contract, Map, Node, Source, moved, rewrite, sources, uses, walk
-from duckpot.optimizer.estimate import Estimates
+from duckpot.nodes import Combine, Contract, Map, Node, Source, moved, rewrite, sources, uses, walk
+from duckpot.optimizer.estimate import Estimates, largest_product
+from duckpot.optimizer.shrink import shrink
 from duckpot.tables import Memory, Table
+from duckpot.variables import PVAL
 
 DEFAULT_MAX_CELLS = 100_000_000
 _SMALL_RESULT = 100_000  # cells of a computed Pot that is kept in Arrow
+_BROADCAST = 1_000_000  # cells of a table that a cluster may send to every machine
+_MOST_GROWTH = 1000  # of a product of large tables, over the largest of them
 
 T = TypeVar("T")
 Read = Callable[[Table, Sequence[Source]], Mapping[Source, Node]]
@@ -51,11 +55,27 @@ class Runner:
 
     def fetch(self, outputs: Sequence[Output]) -> list[pa.Table]:
         """The results, in Arrow."""
-        return self.run(outputs, lambda out, last: self.db.fetch(out.sql(last), last.inputs))
+
+        def finish(output: Output, last: Statement) -> pa.Table:
+            if quicker := last.unchecked():  # a result with mass is its own check
+                result = self._fetch(output, quicker)
+                if result[PVAL].to_numpy().any():
+                    return result
+            return self._fetch(output, last)
+
+        return self.run(outputs, finish)
+
+    def _fetch(self, output: Output, last: Statement, as_stored: bool = False) -> pa.Table:
+        if not self.db.distributed or not output.order or output.limit is not None:
+            return self.db.fetch(output.sql(last, as_stored), last.inputs)
+        # A cluster would sample and shuffle the rows to sort them, and they all come here anyway.
+        rows = self.db.fetch(Output(output.node).sql(last, as_stored), last.inputs)
+        keys = ", ".join(last.sort_keys(output.order))
+        return self.db.fetch(f"SELECT * FROM fetched ORDER BY {keys}", {"fetched": rows})
 
     def compute(self, outputs: Sequence[Output]) -> list[Table]:
         """The results as tables to build on. Values too small for a double are kept."""
-        estimates, marginals = Estimates(), Marginals()
+        estimates, marginals = Estimates(), self.scans.marginals
 
         def keep(output: Output, last: Statement) -> Table:
             names = list(output.node.vars)
@@ -69,7 +89,7 @@ class Runner:
                 if held.rows > _SMALL_RESULT:
                     return table
                 again = Statement(last.root, held={last.root: table})
-                data = self.db.fetch(output.sql(again, as_stored=True))
+                data = self._fetch(output, again, as_stored=True)
             small = counting.in_memory(last.root, names, data, last.log)
             small.order = tuple(output.order)
             return small
@@ -94,7 +114,9 @@ class Runner:
     ) -> list[T]:
         """Plan the outputs together, and hand the last statement of each to `finish`."""
         with self.db.running():
-            roots = self.plan([output.node for output in outputs], self.scans.read, measured)
+            nodes = [output.node for output in outputs]
+            roots = self.plan(nodes, self.scans.read, measured, shrunk=self.db.has_lists)
+            self._refuse_huge(roots)
             try:
                 return self._execute(outputs, roots, finish, log=False)
             except OutOfRangeError:
@@ -110,7 +132,7 @@ class Runner:
     ) -> list[T]:
         held: dict[Node, Table] = {}
         raw = _summed_by_reader(roots)
-        for node in cut_points(roots):
+        for node in cut_points(roots, _small_sides(roots) if self.db.distributed else ()):
             part = Statement(node, log=log, held=held, raw=raw)
             table = self.db.hold(part.sql(as_stored=True), part.inputs)
             held[node] = counting.in_database(node, list(node.vars), table, part.log)
@@ -130,7 +152,9 @@ class Runner:
             (root,) = self.plan([node], self.scans.foreseen, measured=True)
         return explain(root)
 
-    def plan(self, roots: Sequence[Node], read: Read, measured: bool = False) -> list[Node]:
+    def plan(
+        self, roots: Sequence[Node], read: Read, measured: bool = False, shrunk: bool = False
+    ) -> list[Node]:
         """The roots as they will run, with `read` deciding where each table's counts come from."""
         if self.optimize:
             for step in optimizer.BEFORE_SCANS:
@@ -144,6 +168,8 @@ class Runner:
                 answers.update(read(table, group))
         replaced = {old: answers.get(new, new) for old, new in now.items()}
         roots = match_keys(rewrite(roots, lambda n: replaced[n] if isinstance(n, Source) else n))
+        if self.optimize and shrunk:
+            roots = shrink(roots)
 
         order = walk(roots)
         products = [node for node in order if isinstance(node, Contract) and len(node.factors) > 1]
@@ -166,6 +192,18 @@ class Runner:
             if rows > self.max_cells and rows > max(estimates[f].rows for f in node.factors):
                 self.check_cells(rows, f"Filling in every combination of {', '.join(node.vars)}")
 
+    def _refuse_huge(self, roots: Sequence[Node]) -> None:
+        """Refuse a product that passes the limit, unless the data is about as large itself."""
+        order = walk(roots)
+        rows = [node.table.rows for node in order if isinstance(node, Source)]
+        known = [max(1.0, each) for each in rows if each is not None]
+        if len(known) < len(rows) or math.prod(known, start=1.0) <= self.max_cells:
+            return
+        allowed = max(known) * _MOST_GROWTH if max(known) > _SMALL_RESULT else 0
+        cells = largest_product(roots, order)
+        if cells > allowed:
+            self.check_cells(cells, "The largest step of this product")
+
     def check_cells(self, cells: float, what: str) -> None:
         """Refuse a dense table that passes the limit."""
         if cells > self.max_cells:
@@ -173,6 +211,21 @@ class Runner:
                 f"{what} needs about {cells:.3g} cells, past the limit of {self.max_cells:,}. "
                 "Use fewer variables or levels, or raise the engine's max_cells."
             )
+
+
+def _small_sides(roots: Sequence[Node]) -> set[Node]:
+    """The computed tables that seem far smaller than a table that they are joined to.
+
+    Once one is held a cluster knows its size, and sends it to the large one, which stays in place.
+    """
+    estimates, small = Estimates(), set()
+    for node in walk(roots):
+        if isinstance(node, Contract) or isinstance(node, Combine) and node.op == "/":
+            most = max(estimates[child].rows for child in node.children)
+            for child in node.children if most > _SMALL_RESULT else ():
+                if not child.portable and estimates[child].rows <= min(most / 10, _BROADCAST):
+                    small.add(child)
+    return small
 
 
 def _summed_by_reader(roots: Sequence[Node]) -> set[Node]:

@@ -10,6 +10,7 @@ from duckpot.compiler.dialects import reads_spark
 from duckpot.engines import counting
 from duckpot.engines.cache import CountCache
 from duckpot.engines.database import Database, TextTable
+from duckpot.engines.marginals import Marginals
 from duckpot.engines.statistics import measure
 from duckpot.errors import InputError
 from duckpot.nodes import Node, Source, intern, moved, scan
@@ -20,6 +21,7 @@ from duckpot.tables import Memory, Relation, Table
 from duckpot.terms import Term
 
 _SMALL = 100_000  # rows of an in-memory table that is simply read by every step that needs it
+_WORTH_NARROWING = 4000  # rows of a cached table
 _SHARED_CELLS = 2**18  # of a table that serves several asks
 _GUESSED_CELLS = 2**17  # of a table widened by variables that nobody has asked about yet
 _GUESSED_FROM = 64  # columns are looked at for that
@@ -43,6 +45,8 @@ def by_table(sources: Sequence[Source]) -> dict[Table, list[Source]]:
     """The sources that are worth planning for, by their tables."""
     groups = defaultdict(list)
     for source in sources:
+        if source.table.points:
+            continue  # a grid is quicker to read again than to count
         if not isinstance(source.table, Memory) or source.table.data.num_rows > _SMALL:
             groups[source.table].append(source)
     return groups
@@ -54,15 +58,17 @@ class Scans:
     def __init__(self, db: Database, cache: CountCache) -> None:
         self.db, self.cache = db, cache
         self.made = 0
+        self.marginals = Marginals()
 
-    def cached(self, table: Table, sources: Sequence[Source]) -> dict[Source, Node]:
+    def cached(self, table: Table, sources: Sequence[Source]) -> dict[Source, Source]:
         """Those sources that the cache can answer, as queries on its tables."""
         found = self.cache.find(table.version, map(_ask, sources))
         return {s: _from(s, *found[_ask(s)]) for s in sources if _ask(s) in found}
 
     def read(self, table: Table, sources: Sequence[Source]) -> dict[Source, Node]:
         """Scan ahead for the sources of one table. Those not returned are read in place."""
-        answers = self.cached(table, sources)
+        found = self.cached(table, sources).items()
+        answers: dict[Source, Node] = {source: self._narrowed(each) for source, each in found}
         waiting = [source for source in sources if source not in answers]
         earlier = None
         if self.cache.budget and table.version is not None:
@@ -94,6 +100,20 @@ class Scans:
                 wider, counts = ask, self._count(table, ask)  # the fault may be in what was added
             answers |= {source: _from(source, wider, counts) for source in served}
         return answers
+
+    def _narrowed(self, source: Source) -> Source:
+        """A query on a kept table, on just the columns that it needs: those sum quicker in numpy."""
+        lifted = _source(source.table, _lifted(_ask(source)))
+        if (source.table.rows or 0) < _WORTH_NARROWING or len(lifted.vars) == len(
+            source.table.vars
+        ):
+            return source
+        cells = self.marginals.of(lifted, lifted.keep, [(name, False) for name in lifted.keep])
+        return (
+            source
+            if cells is None
+            else moved(source, counting.in_memory(lifted, lifted.keep, cells))
+        )
 
     def plan(self, table: Table, asks: Collection[Ask]) -> list[Ask]:
         """The count tables from which all the asks can be derived, one scan for each."""
@@ -166,7 +186,7 @@ class Scans:
 
     def foreseen(self, table: Table, sources: Sequence[Source]) -> Mapping[Source, Node]:
         """How the sources would be read, without reading them."""
-        answers = self.cached(table, sources)
+        answers: dict[Source, Node] = {**self.cached(table, sources)}
         if waiting := [source for source in sources if source not in answers]:
             answers |= _as_steps(table, waiting, self.plan(table, [_ask(s) for s in waiting]))
         return answers

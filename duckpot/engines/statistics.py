@@ -1,4 +1,4 @@
-"""How many levels a table's variables have: counted in memory, else estimated from its head."""
+"""How many levels a table's variables have: counted in memory, else estimated from a sample."""
 
 from __future__ import annotations
 
@@ -30,13 +30,15 @@ def measure(db: Database, table: Table, names: Iterable[str]) -> None:
         head = table.head(db, lacking, _HEAD)
     else:
         assert isinstance(table, Relation)
-        columns = ", ".join(table.computed.get(name, quote(name)) for name in lacking)
-        head = db.fetch(f"SELECT {columns} FROM {table.sql} LIMIT {_HEAD}")
-    whole = head.num_rows < _HEAD or head.num_rows >= table.rows
+        head = table.sample(lacking, _HEAD) if table.sample and table.rows > _HEAD else None
+        if head is None:
+            columns = ", ".join(table.computed.get(name, quote(name)) for name in lacking)
+            head = db.fetch(f"SELECT {columns} FROM {table.sql} LIMIT {_HEAD}")
+    whole = head.num_rows >= table.rows or isinstance(table, TextTable) and head.num_rows < _HEAD
     for name, column in zip(lacking, head.columns, strict=True):
         if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
             table.distinct[name] = table.rows
-        elif whole:
+        elif whole or not head.num_rows:
             table.distinct[name] = max(1, len(column.unique()))
         else:
             _extrapolate(table, name, column.combine_chunks(), table.rows)
@@ -47,9 +49,9 @@ def _extrapolate(table: Table, name: str, head: pa.Array, rows: float) -> None:
     counts = tally.field("counts").to_numpy()
     seen, once, twice = len(counts), int((counts == 1).sum()), int((counts == 2).sum())
     codes = head.dictionary_encode().indices.cast(pa.int64()).fill_null(-1).to_numpy()
-    if (codes[1:] != codes[:-1]).sum() < seen and once < seen / 2:
-        # Each level is one run, as in a sorted file. The truth is between these levels and as
-        # many for every such head, so the geometric mean is wrong by the least.
+    if (codes[1:] != codes[:-1]).sum() < 2 * seen and once < seen / 2:
+        # Levels come in long runs, as in a sorted file. The truth is between these levels and as
+        # many for every such sample, so the geometric mean is wrong by the least.
         table.distinct[name] = seen * math.sqrt(rows / len(head))
         return
     table.distinct[name] = min(rows, seen + once * (once - 1) / (2 * (twice + 1)))  # Chao, 1984
