@@ -9,7 +9,7 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from duckpot import algebra, reshape
-from duckpot.nodes import Combine, Map, Node, Source, Weight, intern, joined, rewrite
+from duckpot.nodes import Combine, Map, Node, Source, Weight, intern, joined, rewrite, scan
 from duckpot.sqltext import column_name, fresh, literal, quote
 from duckpot.tables import Memory
 from duckpot.terms import LARGEST_TOLERANCE, RELATIVE_TOLERANCE, Formula, Ref
@@ -53,7 +53,8 @@ def match_keys(roots: Sequence[Node]) -> list[Node]:
             node = node.over(children)
             grids[node] = shared
         elif isinstance(node, Source):
-            grids[node] = {name: _Grid(_points(node, name), node, name) for name in _floats(node)}
+            whole = scan(node.table) if node.table.points else node
+            grids[node] = {name: _Grid(_points(node, name), whole, name) for name in _floats(node)}
         else:
             columns = node.columns if isinstance(node, Map) else algebra.refs(node.vars)
             passed = {name: term.name for name, term in columns if isinstance(term, Ref)}
@@ -70,6 +71,8 @@ def _floats(node: Node) -> list[str]:
 
 def _points(source: Source, name: str) -> Hashable:
     table = source.table
+    if name in table.points:
+        return table.points[name]
     if isinstance(table, Memory) and table.data.num_rows <= 20_000 and not source.conditions:
         return frozenset(table.data[column_name(name)].to_pylist())
     return table, name, source.conditions

@@ -66,6 +66,12 @@ def signal(kind: type[errors.DuckpotError], message: str) -> str:
     return f"duckpot {kind.__name__}: {message} (end)"
 
 
+def cell_name(columns: Iterable[tuple[str, str]]) -> str:
+    """SQL for the text that names a cell, from its variables' names and columns."""
+    pairs = [f"{literal(name + ' = ')} || {shown(column)}" for name, column in columns]
+    return " || ', ' || ".join(pairs) or "'the only cell'"
+
+
 def fail(kind: type[errors.DuckpotError], message: str, *values: str) -> str:
     """An expression that raises `kind`. Each SQL expression in `values` fills one `{}`.
 

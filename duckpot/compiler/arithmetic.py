@@ -8,6 +8,7 @@ of sums, with no infinities to subtract.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -59,6 +60,15 @@ def guarded(node: Node, result: str, zeros: Sequence[str]) -> str:
         f"CASE WHEN {result} BETWEEN 1e-{_DIGITS} AND 1e{_DIGITS} THEN {result} "
         f"WHEN {' OR '.join(zeros)} THEN 0e0 ELSE {_OUT_OF_RANGE} END"
     )
+
+
+def exponential(node: Node, logarithm: str) -> str:
+    """A logarithm as a plain number, checked to be in range."""
+    value = Value(logarithm, log=True)
+    if not at_risk(node):
+        return value.linear()
+    limit = round(_DIGITS * math.log(10))
+    return f"CASE WHEN abs({logarithm}) > {limit} THEN {_OUT_OF_RANGE} ELSE {value.linear()} END"
 
 
 def finite(value: str) -> str:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from sqlglot import exp
 
 from duckpot.compiler import leaves
-from duckpot.compiler.arithmetic import Value, double, guarded, summed
+from duckpot.compiler.arithmetic import Value, double, exponential, guarded, summed
 from duckpot.compiler.select import select, union
 from duckpot.errors import UndefinedError
 from duckpot.nodes import Combine, Contract, Filter, Map, Node, Normalize, Source, Weight
-from duckpot.sqltext import fail, fresh, literal, quote, shown
+from duckpot.sqltext import cell_name, fail, fresh, quote
 from duckpot.terms import Ref
 from duckpot.variables import PVAL, Var
 
@@ -146,12 +146,6 @@ def _contract(node: Contract, inputs: Sequence[Input], log: bool) -> Step:
     return _reduce(node, columns, value, tables[0][0], joins=tables[1:])
 
 
-def _cell(columns: Sequence[tuple[str, str]]) -> str:
-    """SQL for the text that names a cell, from its variables' names and columns."""
-    pairs = [f"{literal(name + ' = ')} || {shown(column)}" for name, column in columns]
-    return " || ', ' || ".join(pairs) or "'the only cell'"
-
-
 def _divide(node: Combine, inputs: Sequence[Input], log: bool) -> Step:
     left, right = node.operands
     x, y = inputs[0].value("t1"), inputs[1].value("t2")
@@ -159,7 +153,7 @@ def _divide(node: Combine, inputs: Sequence[Input], log: bool) -> Step:
         _equal(f"t1.{quote(name)}", f"t2.{quote(name)}", left.vars[name], var)
         for name, var in right.vars.items()
     ]
-    cell = _cell([(name, f"t1.{quote(name)}") for name in right.vars or left.vars])
+    cell = cell_name([(name, f"t1.{quote(name)}") for name in right.vars or left.vars])
     undefined = fail(UndefinedError, "Cannot divide: the divisor is zero or absent at {}.", cell)
     log = log or x.log or y.log
     if log:
@@ -191,7 +185,7 @@ def _add(node: Combine, inputs: Sequence[Input]) -> Step:
         term = f"COALESCE(exp({PVAL} - {peak}), 0)"
     net = summed(f"{sign} * {term}", node.exact)
     slack = "0" if node.exact else f"{_ROUNDING} * max({term})"
-    cell = _cell([(name, quote(name)) for name in node.vars])
+    cell = cell_name([(name, quote(name)) for name in node.vars])
     negative = fail(UndefinedError, "Cannot subtract: the result is negative at {}.", cell)
     result = f"CASE WHEN {net} < -{slack} THEN {negative} ELSE greatest({net}, 0) END"
     value = Value(f"max({peak}) + {Value(result).logarithm()}" if log else result, log)
@@ -220,7 +214,9 @@ def _map(node: Map, table: Input, log: bool) -> Step:
         source = _rows(_own(child), Value(old.logarithm()), source).query
         value = Value(logarithmic, True)
         if not (log or table.log):
-            value = Value(guarded(node, f"exp({logarithmic})", [f"{logarithmic} IS NULL"]))
+            # In a query of its own the formula is computed once, however often the guard reads it.
+            source, columns = _rows(columns, value, source).query, _own(node)
+            value = Value(exponential(node, PVAL))
     elif linear or node.shape == "aggregate":
         if table.log:
             source = _rows(_own(child), Value(old.linear()), source).query
