@@ -1,6 +1,6 @@
 """duckpot: counts and probabilities from large files, as an algebra that compiles to SQL."""
 
-from duckpot import learn
+from duckpot import bayes, learn
 from duckpot.algebra import between
 from duckpot.connection import Engine, connect, default_engine, read, read_csv, read_parquet
 from duckpot.errors import (
@@ -32,6 +32,7 @@ __all__ = [
     "TypeMismatchError",
     "UndefinedError",
     "UnknownVariableError",
+    "bayes",
     "between",
     "collect",
     "connect",

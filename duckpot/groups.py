@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 
 from duckpot import algebra, convert
 from duckpot.engines.runner import Output, Runner
 from duckpot.errors import InputError
-from duckpot.nodes import Map, Node, Weight, intern
+from duckpot.nodes import Map, Node, Normalize, Weight, intern
 from duckpot.sqltext import fail, fresh, literal, quote
 from duckpot.terms import Formula, Term
 from duckpot.variables import PVAL
 
 Columns = Mapping[str, str | Term]  # text is the SQL of a double
+
+NOT_COUNTS = "This needs counts, but the Pot holds probabilities. Pass it before normalizing."
 
 _DOUBLE = "CAST(pval AS DOUBLE)"
 _SUM_DIGITS = 12  # that a sum over cells can add to a magnitude
@@ -56,6 +58,16 @@ def number(name: str) -> str:
     return f"CAST({if_present(name)} AS DOUBLE)"
 
 
+def expected(value: str, window: str = "") -> str:
+    """The weighted mean of an expression, as an aggregate or with an OVER clause."""
+    return f"sum(pval * {value}) {window} / NULLIF(sum(pval) {window}, 0)"
+
+
+def mass_if(test: str) -> str:
+    """The mass of the cells that pass a test, as an aggregate."""
+    return f"sum(CASE WHEN {test} THEN {_DOUBLE} ELSE 0 END)"
+
+
 def _map(
     node: Node,
     keep: Iterable[str],
@@ -94,6 +106,19 @@ def relative(node: Node, by: Sequence[str] = ()) -> Node:
     """
     shifted = Formula(f"pval - max(pval) {over(by)}")
     return window(node, {}, Weight(Formula(_DOUBLE), shifted, node.magnitude))
+
+
+def require_counts(node: Node) -> None:
+    """Raise for a node that was normalised, which no longer says how much data there is."""
+    if isinstance(node, Normalize):
+        raise InputError(NOT_COUNTS)
+
+
+def event(node: Node, evidence: Mapping[str, Any], what: str) -> list[Term]:
+    """The conditions of an argument that must be evidence."""
+    if not isinstance(evidence, Mapping) or not evidence:
+        raise InputError(f"{what}= is a dict such as {{'variable': level}}, not {evidence!r:.100}.")
+    return algebra.conditions(node, evidence)
 
 
 def flagged(node: Node, keep: Sequence[str], *tests: Sequence[Term]) -> tuple[Node, list[str]]:

@@ -13,9 +13,10 @@ import pyarrow as pa
 from duckpot import algebra, groups
 from duckpot.engines.runner import Runner
 from duckpot.errors import InputError, TypeMismatchError, UndefinedError
-from duckpot.groups import over, spare
-from duckpot.nodes import Map, Node, Normalize, intern
+from duckpot.groups import expected, over, spare
+from duckpot.nodes import Map, Node, Normalize, intern, scan
 from duckpot.sqltext import literal, quote
+from duckpot.tables import listed_table
 from duckpot.terms import Formula, Ref, Term, Vars, Within
 from duckpot.variables import PVAL, Var
 
@@ -88,7 +89,7 @@ class Summary:
         self._runner, self._by = runner, list(by)
         self._if_empty = None
         if isinstance(node, Normalize) and set(node.given) <= set(by):
-            node, self._if_empty = node.child, node.if_empty  # the scale of a group is immaterial
+            self._if_empty, node = node.if_empty, node.child  # the scale of a group is immaterial
         self._node = node
 
     def _cells(self, names: Sequence[str]) -> Node:
@@ -115,14 +116,14 @@ class Summary:
 
     def mean(self, name: str) -> Any:
         """The expected value."""
-        return self._moment(self._cells([name]), "mean", _expected(groups.number(name)), name)
+        return self._moment(self._cells([name]), "mean", expected(groups.number(name)), name)
 
     def std(self, name: str) -> Any:
         """The standard deviation, from distances to the mean so that a large mean does no harm."""
         cells, x = self._cells([name]), groups.number(name)
         (gap,) = spare(cells.vars, "gap")
-        centred = groups.window(cells, {gap: f"{x} - {_expected(x, over(self._by))}"})
-        return self._moment(centred, "std", f"sqrt({_expected(f'{gap} * {gap}')})", name)
+        centred = groups.window(cells, {gap: f"{x} - {expected(x, over(self._by))}"})
+        return self._moment(centred, "std", f"sqrt({expected(f'{gap} * {gap}')})", name)
 
     def _cumulated(self, name: str, key: str) -> tuple[Node, str, str]:
         """The cells, with the mass up to and including each and the mass of its group."""
@@ -172,21 +173,33 @@ class Summary:
     def _narrowest(self, name: str, mass: float) -> Any:
         """Pair each level with the first that completes the mass, and choose among the pairs.
 
-        On a grid many pairs are equally narrow, and the densest of them is the one with most mass.
+        Each level appears twice on the scale of cumulated mass: where it ends, and where an
+        interval that starts with it must end. One sort then brings the pairs together. On a grid
+        many are equally narrow, and the densest of those is the one with the most mass.
         """
-        column, x, by = quote(name), groups.number(name), self._by
+        column, by = quote(name), self._by
         cells, below, total = self._cumulated(name, column)
-        end, held, narrow = spare(cells.vars, "last_level", "held", "narrow")
-        lacking = f"greatest({literal(mass * (1 - _NOISE))} * {total} - pval, 0)"
-        beyond = over(by, f"{below} RANGE BETWEEN {lacking} FOLLOWING AND UNBOUNDED FOLLOWING")
+        wanted = ("is_end", "reach", "last_level", "held", "narrow")
+        is_end, reach, end, held, narrow = spare(cells.vars, *wanted)
+        need = f"{literal(mass * (1 - _NOISE))} * {total}"
+        twice = algebra.product(cells, scan(listed_table("ends", {is_end: [False, True]})))
+        place = f"{below} + CASE WHEN {is_end} THEN 0 ELSE greatest({need} - pval, 0) END"
+        level, x = groups.if_present(name), groups.number(name)
+        placed = groups.window(twice, {reach: f"CASE WHEN {level} IS NOT NULL THEN {place} END"})
+        useful = Formula(f"{reach} BETWEEN {need} AND {total}", (reach, total), "BOOLEAN")
+
+        beyond = over(by, f"{reach} DESC, {is_end} DESC ROWS UNBOUNDED PRECEDING")
+        first_level, up_to = (
+            f"min(CASE WHEN {is_end} THEN {v} END) {beyond}" for v in (column, below)
+        )
         pairs: groups.Columns = {
-            end: Formula(f"min({groups.if_present(name)}) {beyond}", like=name, numeric=(name,)),
-            held: f"(min({below}) {beyond} - {below} + pval) / NULLIF({total}, 0)",
+            end: Formula(first_level, like=name, numeric=(name,)),
+            held: f"({up_to} - {below} + pval) / {total}",
         }
-        width = f"(CAST({end} AS DOUBLE) - {x})"
+        paired = groups.window(algebra.keep_rows(placed, [useful]), pairs)
+        width = f"CASE WHEN NOT {is_end} THEN CAST({end} AS DOUBLE) - {x} END"
         least = f"min({width}) {over(by)} + 2e-15 * max(abs({x})) {over(by)}"
-        flag = Formula(f"{width} <= {least}", type="BOOLEAN")
-        marked = groups.window(groups.window(cells, pairs), {narrow: flag})
+        marked = groups.window(paired, {narrow: Formula(f"{width} <= {least}", type="BOOLEAN")})
         rank = f"CASE WHEN {narrow} THEN [-round({held}, 12), {x}] END"
         ends = {"low": column, "high": end}
         return self._values(
@@ -212,7 +225,3 @@ class Summary:
         bits = f"greatest(sum({nats}) / NULLIF(sum(pval), 0) / ln(2), 0e0)"
         found = self._values(strata, {"entropy": bits})
         return found if self._by else found[0]
-
-
-def _expected(value: str, window: str = "") -> str:
-    return f"sum(pval * {value}) {window} / NULLIF(sum(pval) {window}, 0)"

@@ -169,7 +169,7 @@ def test_a_huge_sample_has_the_right_shares():
 @pytest.mark.parametrize("few_cells", [10**6, 10])
 def test_samples_follow_the_distribution_whatever_the_threads(few_cells, monkeypatch):
     monkeypatch.setattr(sampling, "_FEW_CELLS", few_cells)
-    query = "SELECT i % 2 AS g, i % 5 AS k, i % 70000 AS x, 0.1e0 * (i % 5) AS pval FROM range(280000) t(i)"
+    query = "SELECT i % 2 g, i % 5 k, i % 70000 x, 0.1e0 * (i % 5) pval FROM range(280000) t(i)"
     drawn = []
     for threads in (1, 4):
         with dp.connect(threads=threads) as engine:
