@@ -156,6 +156,19 @@ def test_a_label_is_not_taken_for_a_header(engine, save):
             engine.read(save(text), ["big"])
 
 
+def test_two_delimiters_that_fit_equally(engine, save):
+    path = save("a,b|c\nx,y|z\n")
+    with pytest.raises(dp.InputError, match=r"delimiter=',' or delimiter='\|'"):
+        engine.read(path)
+    assert engine.read(path, ["c"]).to_dict() == {("z",): 1}
+
+
+@pytest.mark.parametrize("options", [{}, {"skip_footer": 0}])
+def test_a_last_line_longer_than_the_readers_buffer_is_not_dropped(engine, save, options):
+    with pytest.raises(dp.InputError, match=f"Line {PLENTY + 2} .*longer than"):
+        engine.read(save(LONG + "x" * 40_000_000), **options)["a"].to_dict()
+
+
 def test_a_repeated_name_matters_only_when_it_is_used(engine, save):
     path = save("k,x,x\na,1,2\n")
     assert engine.read(path, ["k"]).to_dict() == {("a",): 1}

@@ -15,7 +15,7 @@ from duckpot.engines.text.footer import refuse_footer
 from duckpot.engines.text.layout import Layout, Row, detect, is_number
 from duckpot.engines.text.notation import SPACES, Notation, trimmed
 from duckpot.engines.text.options import CsvOptions
-from duckpot.engines.text.streams import TextFile, text_files
+from duckpot.engines.text.streams import LONGEST_LINE, TextFile, text_files
 from duckpot.engines.text.table import (
     Reader,
     Rows,
@@ -67,7 +67,7 @@ class Part:
     rows: float
     tail: str | None  # known if the head holds the whole file
     body: list[Row] | None  # all its data, if it has little
-    even: bool  # its head holds nothing that DuckDB refuses or misreads
+    even: bool  # its ends hold nothing that DuckDB refuses or misreads
     copy: copies.Copy | None = None
     regular: bool = False  # the copy holds checked rows of data and nothing else
 
@@ -86,6 +86,7 @@ class CsvReader(Reader):
         delimiters = frozenset(part.layout.delimiter for part in parts)
         self.notation = Notation(options, delimiters, any(part.layout.marked for part in parts))
         self._parts, self._names, self._blanks = parts, names, blanks
+        self._name = parts[0].file.name + (" or a file read with it" if len(parts) > 1 else "")
         self._folders = folder_columns(listing, names)
         self._sql_names: dict[str, str] = {}
         for name in [*names, *self._folders]:
@@ -98,15 +99,14 @@ class CsvReader(Reader):
     def rows(self, db: Database, columns: Sequence[str]) -> Rows:
         self._prepare(db)
         for part in self._parts:
-            if not (part.even or part.regular) and os.path.isabs(self._read(part).path):
+            if not (part.even or part.regular) and self._is_local(part):
                 self._make_regular(db, part)
         watched = self._watched(columns)
         odd = self._is_empty(watched)
         if len(self._names) > 1 and self.notation.options.header is None:
             header = " AND ".join(f"{self._sql(name)} = {literal(name)}" for name in watched)
             if len(watched) == len(self._names):
-                more = " or a file read with it" if len(self._parts) > 1 else ""
-                error = fail(InputError, _REPEATS, literal(self._parts[0].file.name + more))
+                error = fail(InputError, _REPEATS, literal(self._name))
                 odd = f"CASE WHEN {header} THEN {error} ELSE {odd} END"
             else:
                 odd = f"({odd} OR {header})"
@@ -122,6 +122,11 @@ class CsvReader(Reader):
         if cause is not None and "CSV" not in str(cause) or "repeats its header" in str(cause):
             return False
         left = [part for part in self._parts if not part.regular]
+        if not left and "Maximum line size" in str(cause):
+            raise InputError(
+                f"{self._name} has a quoted cell of more than {LONGEST_LINE:,} bytes. "
+                "A quote may be left open."
+            ) from None
         named = [part for part in left if self._read(part).path in str(cause)]
         for part in named if named and len(left) == len(self._parts) else left:
             self._make_regular(db, part)
@@ -168,14 +173,20 @@ class CsvReader(Reader):
                 continue
             if not part.file.native and part.copy is None:
                 part.copy = copies.decoded(part.file, db.scratch())
-            if footer is None:
+            if footer is None or self._is_local(part):
                 tail = self._read(part).tail() if part.tail is None else part.tail
-                refuse_footer(tail, part.layout, part.body, part.file.name)
+                # DuckDB silently drops a last line that is longer than its buffer.
+                part.even &= bool(tail.strip())
+                if footer is None:
+                    refuse_footer(tail, part.layout, part.body, part.file.name)
         self._prepared = True
 
     def _make_regular(self, db: Database, part: Part) -> None:
         footer = self.notation.options.skip_footer or 0
         part.copy, part.regular = copies.regular(part.file, part.layout, footer, db.scratch()), True
+
+    def _is_local(self, part: Part) -> bool:
+        return os.path.isabs(self._read(part).path)  # a cluster names its files by URIs
 
     @staticmethod
     def _read(part: Part) -> TextFile:

@@ -81,6 +81,8 @@ class JsonReader(Reader):
         return Rows(f"({union(queries)}) AS objects", cells)
 
     def recover(self, db: Database, cause: Exception | None) -> bool:
+        if "maximum_object_size" in str(cause):
+            raise InputError(f"A line of {self._label} is longer than {_LONGEST_LINE:,} bytes.")
         if "JSON" in str(cause) and _ONE_A_LINE not in str(cause):
             for file in [file for file in self._files if file.path in str(cause)] or self._files:
                 with file.open() as text:  # the database's line numbers are not reliable

@@ -19,7 +19,7 @@ from duckpot.errors import InputError
 from duckpot.sqltext import fresh
 from duckpot.variables import PVAL
 
-_DELIMITERS = "\t;,|"  # the first wins a tie: commas also stand in numbers and in prose
+_DELIMITERS = "\t;,|"
 _SAMPLE = 200  # rows
 _TITLES = 30  # rows that can stand above a header
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
@@ -77,7 +77,7 @@ def detect(
     delimiter, skip = options.delimiter, options.skip or 0
     if stated := re.match(r'"?sep=(.)"?[\r\n]', head.text):
         delimiter, skip = delimiter or stated[1], max(skip, 1)
-    delimiter = delimiter or _delimiter(head, skip, wanted)
+    delimiter = delimiter or _delimiter(head, name, skip, wanted)
     rows = _sample(head, delimiter, skip)
     if not rows:
         if head.complete and not options.skip:
@@ -139,7 +139,7 @@ def _usual_width(rows: Sequence[Row]) -> int:
     return max(widths, key=lambda width: (widths[width], width > 1))
 
 
-def _delimiter(head: Head, skip: int, wanted: Sequence[str]) -> str:
+def _delimiter(head: Head, name: str, skip: int, wanted: Sequence[str]) -> str:
     """The delimiter that gives the most rows the same number of cells."""
     candidates = [each for each in _DELIMITERS if each in head.text]
     if re.match(r'"[^"\n]*"( "[^"\n]*")+\r?\n', head.text):  # as R's write.table saves
@@ -154,9 +154,19 @@ def _delimiter(head: Head, skip: int, wanted: Sequence[str]) -> str:
         if rows and (width := _usual_width(rows)) > 1 and not _is_lone_name(rows, wanted):
             first = len(rows[0].cells)
             regular = sum(len(row.cells) == width for row in rows) + (1 < first == width - 1)
-            quotes = sum('"' in cell for row in rows for cell in row.cells)  # left by a wrong split
-            scores[each] = (regular / len(rows), -quotes, first > 1)
-    return max(scores, key=lambda each: scores[each], default=",")
+            cells = [cell for row in rows for cell in row.cells]
+            scores[each] = (
+                _find_wanted(rows, wanted) is not None,
+                regular / len(rows),
+                -sum('"' in cell for cell in cells),  # left by a wrong split
+                first > 1,
+                sum(map(is_number, cells)) > 0 and each != ",",  # then commas are in numbers
+            )
+    best = [each for each in scores if scores[each] == max(scores.values())] or [","]
+    if len(best) > 1 and best[0] != "\t":  # tabs are rare within cells
+        choices = " or ".join(f"delimiter={each!r}" for each in best)
+        raise InputError(f"The lines of {name} can be split in several ways. Pass {choices}.")
+    return best[0]
 
 
 def _find_wanted(rows: Sequence[Row], wanted: Sequence[str]) -> int | None:
