@@ -12,6 +12,10 @@ from duckpot.errors import InputError
 
 _CSV_OPTIONS: dict[str, dict[str, Any]] = {
     "delimiter": {"help": "the character between fields"},
+    "header": {
+        "action": argparse.BooleanOptionalAction,
+        "help": "whether the first row of a CSV holds the names",
+    },
     "skip": {"type": int, "metavar": "N", "help": "lines to skip at the start"},
     "skip_footer": {"type": int, "metavar": "N", "help": "rows to skip at the end"},
     "decimal": {"help": "the decimal mark"},
@@ -34,7 +38,6 @@ def add_files(parser: argparse.ArgumentParser) -> None:
         "--memory-limit", metavar="SIZE", help="such as 2GB; the rest spills to disk"
     )
     group.add_argument("--threads", type=int, metavar="N")
-    group.add_argument("--no-header", action="store_true", help="the first row of a CSV is data")
     for name, settings in _CSV_OPTIONS.items():
         group.add_argument("--" + name.replace("_", "-"), **settings)
 
@@ -42,10 +45,6 @@ def add_files(parser: argparse.ArgumentParser) -> None:
 def read_files(args: argparse.Namespace) -> dp.Pot:
     """The Pot of the files that `add_files` took."""
     options = {name: value for name in _CSV_OPTIONS if (value := getattr(args, name)) is not None}
-    if args.no_header:
-        options["header"] = False
-    if options.get("delimiter") in ("tab", "\\t"):
-        options["delimiter"] = "\t"
     types = dict(_pair(each, "--type") for each in args.type)
     engine = dp.connect(memory_limit=args.memory_limit, threads=args.threads)
     name, _, columns = (args.weight or "").partition("=")
