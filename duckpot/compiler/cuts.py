@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from duckpot.compiler.leaves import is_whole
 from duckpot.nodes import Node, Source, walk
@@ -10,13 +10,14 @@ from duckpot.nodes import Node, Source, walk
 _MOST_STEPS = 60  # planning one statement grows faster than its length
 
 
-def cut_points(roots: Sequence[Node]) -> list[Node]:
+def cut_points(roots: Sequence[Node], wanted: Iterable[Node] = ()) -> list[Node]:
     """The nodes to compute into tables first, in order.
 
-    They are those that several statements read, and those at which a statement gets too long.
+    They are those wanted, those that several statements read, and those at which a statement gets
+    too long.
     """
     order = walk(roots)
-    cuts: set[Node] = set()
+    cuts = set(wanted)
     length: dict[Node, int] = {}
     for node in order:
         steps = 1 + sum(length[child] for child in node.children)

@@ -132,6 +132,7 @@ def to_spark(sql: str, standalone: bool = False) -> str:
         _join_totals(query)
         _share_steps(query)
         _delay_errors(query)
+        _stop_at_limit(query)
         for table in list(query.find_all(exp.Table)):
             if isinstance(table.this, exp.Func):
                 table.set("this", verbatim(_relation(table.this, query, standalone)))
@@ -205,6 +206,12 @@ def _delay_errors(query: exp.Query) -> None:
         for column in (each.unalias() for each in having.parent.expressions):
             if any(call.name.lower() == "error" for call in column.find_all(exp.Anonymous)):
                 column.replace(exp.case().when(having.this, column))
+
+
+def _stop_at_limit(query: exp.Query) -> None:
+    """Read the first rows of a table in one task. Spark would start one for every block."""
+    if {part for part, given in query.args.items() if given} == {"expressions", "from_", "limit"}:
+        query.set("hint", exp.Hint(expressions=[verbatim("COALESCE(1)")]))
 
 
 def _relation(call: exp.Func, query: exp.Query, standalone: bool) -> str:
@@ -285,6 +292,8 @@ def _scalar(node: exp.Expr, spell: Callable[[exp.Expr], str]) -> str | None:
             return f"({text(node.this)} RLIKE ('^(?:' || {text(node.expression)} || ')\\\\z'))"
         case exp.StrToTime() | exp.Anonymous(this="try_strptime"):
             raise EngineError("Spark SQL reads only ISO dates as DuckDB does. Read these as text.")
+        case exp.Chr(expressions=[exp.Literal() as code]):  # Spark's stops at 255
+            return spark_string(chr(int(code.name)))
         case exp.IsInf():
             return f"(abs({text(node.this)}) = double('inf'))"
         case exp.DataType() if node.this in _TYPES:
@@ -301,7 +310,8 @@ def _scalar(node: exp.Expr, spell: Callable[[exp.Expr], str]) -> str | None:
         ):  # in a user's condition, where Spark would cut a fraction off
             x, to = spell(node.this), spell(node.to)
             return (
-                f"CASE WHEN typeof({x}) IN ('double', 'float') THEN CAST(bround(double({x})) AS {to}) "
+                f"CASE WHEN typeof({x}) IN ('double', 'float') "
+                f"THEN CAST(bround(double({x})) AS {to}) "
                 f"WHEN typeof({x}) LIKE 'decimal%' THEN CAST(round(double({x})) AS {to}) "
                 f"ELSE {spell(node)} END"
             )

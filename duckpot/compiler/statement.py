@@ -53,7 +53,8 @@ class Statement:
         done: dict[Node, Input] = {}
         for node in order:
             if node in held:
-                done[node] = Input(self._relation(held[node]), held[node].log)
+                complete = frozenset(name for name, var in held[node].vars.items() if var.complete)
+                done[node] = Input(self._relation(held[node]), held[node].log, complete=complete)
             elif not isinstance(node, Source):
                 inputs = [done[child] for child in node.children]
                 done[node] = self._add(_title(node), step(node, inputs, log))

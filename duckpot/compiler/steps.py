@@ -25,6 +25,7 @@ class Input(NamedTuple):
     name: str
     log: bool = False  # its pvals are logarithms
     raw: bool = False  # an assignment may have several rows, which the reader must sum
+    complete: frozenset[str] = frozenset()  # variables that turned out to have no missing level
 
     def value(self, alias: str = "") -> Value:
         """Its pval."""
@@ -123,6 +124,7 @@ def _contract(node: Contract, inputs: Sequence[Input], log: bool) -> Step:
         on = []
         for name, var in factor.vars.items():
             column = f"{alias}.{quote(name)}" if alias else quote(name)
+            var = var._replace(complete=True) if name in table.complete else var
             if name in first:
                 on.append(_equal(first[name][0], column, first[name][1], var))
             else:

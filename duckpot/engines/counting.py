@@ -35,6 +35,9 @@ def in_memory(node: Node, names: Sequence[str], data: pa.Table, log: bool = Fals
 
 def in_database(node: Node, names: Sequence[str], held: Held, log: bool = False) -> Relation:
     """The computed cells of a node, as a temporary table."""
+    facts = _facts(node, names, log)
+    for name in held.complete.intersection(names):
+        facts["vars"][name] = node.vars[name]._replace(complete=True)
     return Relation(
         label=f"a held table of {held.rows:,} rows",
         sql=held.name,
@@ -42,7 +45,7 @@ def in_database(node: Node, names: Sequence[str], held: Held, log: bool = False)
         rows=held.rows,
         version=object(),
         magnitude=node.magnitude if node.measured else None,
-        **_facts(node, names, log),
+        **facts,
     )
 
 

@@ -26,6 +26,7 @@ class Held:
 
     name: str  # ready for use in SQL
     rows: int
+    complete: frozenset[str] = field(default=frozenset(), kw_only=True)  # columns with no NULL
 
 
 @dataclass

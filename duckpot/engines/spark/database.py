@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import secrets
-import threading
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -55,11 +54,10 @@ class SparkDatabase(Database):
             self._storage = Storage(self._session)
         self._driver = DuckDatabase(temp_directory=temp_directory)
         self._on_driver: weakref.WeakValueDictionary[str, Held] = weakref.WeakValueDictionary()
-        self._lock = threading.RLock()
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with self._lock:
+        with self._session.turn:
             if self.closed:
                 raise EngineError(CLOSED)
             yield
@@ -95,8 +93,9 @@ class SparkDatabase(Database):
             self._on_driver[held.name] = held
             return held
         with self._statement(sql, inputs) as frame:
-            view, rows = self._session.persist(frame)
-        return _Persisted(spark_relation(view.name), rows, view)
+            view, rows, present = self._session.persist(frame)
+            full = (name for name, n in zip(frame.columns, present, strict=True) if n == rows)
+        return _Persisted(spark_relation(view.name), rows, view, complete=frozenset(full))
 
     def gather(self, sql: str, inputs: Inputs | None = None) -> Held:
         if not reads_spark(sql):
@@ -229,7 +228,7 @@ class SparkDatabase(Database):
                 return session.moved(frame, session.user)
 
     def close(self) -> None:
-        with self._lock, translated():
+        with self._session.turn, translated():
             self.closed = True
             self._driver.close()
             self._session.close()

@@ -18,37 +18,39 @@ import pyarrow as pa
 from py4j.protocol import Py4JError
 from pyspark.sql import DataFrame
 
+from duckpot.compiler.dialects import spark_name
 from duckpot.engines.spark.columns import arrow_schema, from_arrow
 from duckpot.engines.spark.failures import translated
 from duckpot.errors import DuckpotError
 
 _SETTINGS = {
     # What a statement means
-    "ansi.enabled": True,
-    "caseSensitive": False,
-    "crossJoin.enabled": True,
-    "groupByOrdinal": True,
-    "orderByOrdinal": True,
-    "legacy.exponentLiteralAsDecimal.enabled": False,
-    "legacy.parser.havingWithoutGroupByAsWhere": False,
-    "parser.escapedStringLiterals": False,
-    "parser.quotedRegexColumnNames": False,
+    "ansi.enabled": "true",
+    "caseSensitive": "false",
+    "crossJoin.enabled": "true",
+    "groupByOrdinal": "true",
+    "orderByOrdinal": "true",
+    "legacy.exponentLiteralAsDecimal.enabled": "false",
+    "legacy.parser.havingWithoutGroupByAsWhere": "false",
+    "parser.escapedStringLiterals": "false",
+    "parser.quotedRegexColumnNames": "false",
     "session.timeZone": "UTC",
     "timestampType": "TIMESTAMP_LTZ",
-    "variable.substitute": False,
-    "execution.arrow.useLargeVarTypes": False,
+    "variable.substitute": "false",
+    "execution.arrow.useLargeVarTypes": "false",
     # No row is skipped, and no two labels merge
-    "csv.parser.columnPruning.enabled": False,  # it would let ragged rows pass
-    "files.ignoreCorruptFiles": False,
-    "files.ignoreMissingFiles": False,
-    "sources.partitionColumnTypeInference.enabled": False,
+    "csv.parser.columnPruning.enabled": "false",  # it would let ragged rows pass
+    "files.ignoreCorruptFiles": "false",
+    "files.ignoreMissingFiles": "false",
+    "sources.partitionColumnTypeInference.enabled": "false",
     # A held step gets as many partitions as its size needs
-    "optimizer.canChangeCachedPlanOutputPartitioning": True,
+    "optimizer.canChangeCachedPlanOutputPartitioning": "true",
 }
 _LEAVES = "org.apache.spark.sql.execution.LogicalRDD$"
 _PLAIN_STEPS = {"Project", "Filter"}
 _BYTES_PER_CELL = 1.5  # of compressed labels
 _UNKNOWN_BYTES = 2**62  # Spark's estimate for a source that does not tell its size
+_copies: weakref.WeakKeyDictionary[Any, tuple[Any, threading.RLock]] = weakref.WeakKeyDictionary()
 
 
 @dataclass(eq=False)
@@ -58,15 +60,32 @@ class View:
     name: str
 
 
+def _copy_of(user: Any) -> tuple[Any, threading.RLock]:
+    """The private session with the user's present settings, and the lock for its statements.
+
+    All the engines on a session share one, since Spark compiles its code anew for each session.
+    """
+    if user not in _copies:
+        own = type(user)(user.sparkContext, user._jsparkSession.cloneSession())
+        _copies.setdefault(user, (own, threading.RLock()))
+    own, turn = _copies[user]
+    wanted = user.conf.getAll | {f"spark.sql.{key}": to for key, to in _SETTINGS.items()}
+    with turn:
+        present = own.conf.getAll
+        for key in present.keys() - wanted.keys():
+            own.conf.unset(key)
+        for key, value in wanted.items() - present.items():
+            own.conf.set(key, value)
+    return own, turn
+
+
 class Session:
     """Runs SQL under our settings, on the cluster and with the catalogues of the user's session."""
 
     def __init__(self, user: Any) -> None:
         self.user = user
-        self.own = type(user)(user.sparkContext, user._jsparkSession.cloneSession())
         self.jvm = user._jvm
-        for key, value in _SETTINGS.items():
-            self.own.conf.set(f"spark.sql.{key}", value)
+        self.own, self.turn = _copy_of(user)
         self._names = (f"duckpot_{secrets.token_hex(4)}_{i}" for i in itertools.count())
         self._lock = threading.Lock()
         self._views: dict[str, Any] = {}  # for each, the DataFrame that is persisted, or None
@@ -104,19 +123,20 @@ class Session:
         self.moved(from_arrow(self.user, table), self.own).createTempView(name)
         self._views[name] = None
 
-    def persist(self, frame: Any) -> tuple[View, int]:
-        """Compute the rows into the executors' memory and disks, and count them."""
+    def persist(self, frame: Any) -> tuple[View, int, list[int]]:
+        """Keep the rows on the executors. Also counts them, and each column's non-NULL cells."""
         # Spark finds persisted rows by their plan. This one must be neither the user's, nor that
         # of an earlier step on a table that has changed since.
         stored = frame.where(f"'{next(self._names)}' IS NOT NULL").persist()
         try:
-            rows = stored.count()
+            counts = (f"count({spark_name(name)})" for name in frame.columns)
+            ((rows, *present),) = stored.selectExpr("count(*)", *counts).collect()
             view = self.view(self._as_leaf(stored))
         except BaseException:
             stored.unpersist()
             raise
         self._views[view.name] = stored
-        return view, rows
+        return view, rows, present
 
     def _as_leaf(self, stored: Any) -> Any:
         """The rows with their size but not their plan, which would double with each round."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import io
 import os
 import re
@@ -10,7 +9,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
 from duckpot.compiler.dialects import is_uri, spark_glob
@@ -20,6 +19,7 @@ from duckpot.engines.spark.session import Session
 from duckpot.errors import InputError
 
 _BLOCK = 1 << 16
+_WILD = r"[*?\[{]"
 _WRITTEN_BY_SPARK = re.compile(r"\.?(part-.*|_SUCCESS(\.crc)?|_(committed|started)_\d+)")
 
 
@@ -34,6 +34,17 @@ class ClusterListing(Listing):
 
     def open(self, path: str) -> IO[bytes]:
         return io.BufferedReader(_Stream(self.storage, path), _BLOCK)
+
+
+class _Match(NamedTuple):
+    """What one pattern finds."""
+
+    root: str
+    glob: str
+    chosen: list[str]
+    files: int  # that the glob gives Spark, chosen or not
+    size: int
+    state: str
 
 
 class Storage:
@@ -51,59 +62,50 @@ class Storage:
 
     def listing(self, patterns: Patterns) -> ClusterListing:
         """The files as they are now, chosen by the same rules as on one machine."""
-        roots, globs, paths, seen = [], [], [], 0
-        size = stamp = 0
         with translated():
-            for pattern in patterns.given:
-                root, hadoop_glob, is_file = self._locate(pattern, patterns.folder)
-                index = self._index(hadoop_glob, pattern)
-                arrays = self._session.jvm.scala.Predef
-                uris = arrays.genericWrapArray(index.inputFiles()).mkString("\n").split()
-                found = sorted(re.sub("^file:/+", "file:/", unquote(uri)) for uri in uris)
-                depth = hadoop_glob.count("/")  # what is deeper was found in a folder
-                chosen = [
-                    path
-                    for path in found
-                    if is_file or path.count("/") == depth or is_data(path, patterns.format)
-                ]
-                if not chosen:
-                    raise InputError(f"No {patterns.format or 'data'} file matches {pattern}.")
-                roots.append(root.split("/"))
-                globs.append(hadoop_glob)
-                paths += chosen
-                seen += len(found)
-                size += index.sizeInBytes()
-                stamp = hash((stamp, index.allFiles().mkString()))
-        files = tuple(File(path, 0, 0, 0, 0) for path in dict.fromkeys(paths))
-        if len(files) < seen:
-            globs = [spark_glob(file.path) for file in files]
-        root = "/".join(os.path.commonprefix(roots))
-        return ClusterListing(root, files, tuple(globs), size, stamp, self)
+            matches = [self._match(pattern, patterns) for pattern in patterns.given]
+        paths = dict.fromkeys(path for match in matches for path in match.chosen)
+        is_exact = len(paths) == sum(match.files for match in matches)
+        return ClusterListing(
+            root="/".join(os.path.commonprefix([match.root.split("/") for match in matches])),
+            files=tuple(File(path, 0, 0, 0, 0) for path in paths),
+            globs=tuple((match.glob for match in matches) if is_exact else map(spark_glob, paths)),
+            size=sum(match.size for match in matches),
+            stamp=hash(tuple(match.state for match in matches)),
+            storage=self,
+        )
 
-    def _locate(self, pattern: str, folder: str) -> tuple[str, str, bool]:
-        """The folder that a pattern starts from, its Hadoop glob, and whether it is one file."""
-        local = os.path.abspath(os.path.join(folder, os.path.expanduser(pattern)))
+    def _match(self, pattern: str, patterns: Patterns) -> _Match:
+        local = os.path.abspath(os.path.join(patterns.folder, os.path.expanduser(pattern)))
         system, path = self.at(pattern if is_uri(pattern) else f"file:{local}")
         uri = path.toString()
         if system.exists(path):
-            is_file = system.getFileStatus(path).isFile()
-            return uri.rpartition("/")[0] if is_file else uri, spark_glob(uri), is_file
-        if not glob.has_magic(pattern) and "{" not in pattern:
+            root, wanted, status = uri, spark_glob(uri), system.getFileStatus(path)
+            if status.isFile():
+                folder, time = uri.rpartition("/")[0], str(status.getModificationTime())
+                return _Match(folder, wanted, [uri], 1, status.getLen(), time)
+        elif not re.search(_WILD, pattern):
             raise InputError(f"There is no file or folder {pattern} (looked for {uri}).")
-        if "**" in uri:
+        elif "**" in pattern:
             raise InputError(f"Spark has no ** in a glob. Name the folder in place of {pattern}.")
-        return re.split(r"[*?\[{]", uri)[0].rpartition("/")[0], uri, False
-
-    def _index(self, hadoop_glob: str, pattern: str) -> Any:
-        """Spark's listing, which it spreads over the cluster where there are many folders."""
+        else:
+            root, wanted = re.split(_WILD, uri)[0].rpartition("/")[0], uri
+        nothing = InputError(f"No {patterns.format or 'data'} file matches {pattern}.")
+        if not system.globStatus(self.at(wanted)[1]):
+            raise nothing
+        # Spark spreads its listing over the cluster where there are many folders.
         reader = self._session.own.read.format("binaryFile").option("recursiveFileLookup", True)
-        try:
-            with translated():
-                frame = reader.load(hadoop_glob)
-        except InputError as error:
-            missing = "PATH_NOT_FOUND" in str(error)
-            raise InputError(f"No file matches {pattern}.") if missing else error from None
-        return frame._jdf.queryExecution().analyzed().relation().location()
+        index = reader.load(wanted)._jdf.queryExecution().analyzed().relation().location()
+        uris = self._session.jvm.scala.Predef.genericWrapArray(index.inputFiles()).mkString(" ")
+        found = sorted(re.sub("^file:/+", "file:/", unquote(each)) for each in uris.split())
+        depth = uri.count("/")  # what is deeper was found in a folder
+        chosen = [
+            each for each in found if each.count("/") == depth or is_data(each, patterns.format)
+        ]
+        if not chosen:
+            raise nothing
+        state = index.allFiles().mkString()
+        return _Match(root, wanted, chosen, len(found), index.sizeInBytes(), state)
 
     @contextmanager
     def replacing(self, uri: str) -> Iterator[str]:
