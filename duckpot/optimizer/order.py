@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from duckpot import algebra
 from duckpot.hypergraph import contraction_steps
 from duckpot.nodes import Contract, Node, intern, rewrite
 from duckpot.optimizer.estimate import Estimates, joint_sizes
@@ -23,7 +24,10 @@ def order_products(roots: Sequence[Node]) -> list[Node]:
         for step in steps:
             factors = tuple(tables[i] for i in step.inputs)
             names = {name: 0 for factor in factors for name in factor.vars if name in step.keep}
-            tables.append(intern(Contract(factors, tuple(names), node.op, node.broadcast)))
+            if step.support:
+                tables.append(algebra.ones(algebra.project(factors[0], names)))
+            else:
+                tables.append(intern(Contract(factors, tuple(names), node.op, node.broadcast)))
         factors = tuple(tables[i] for i in last.inputs)
         return intern(Contract(factors, node.keep, node.op, node.broadcast))
 
