@@ -15,6 +15,7 @@ from duckpot.terms import Term, Vars
 from duckpot.variables import PVAL
 
 _FEW_VALUES = 64  # parsing up to so many is quicker than handing over an Arrow table
+_FEW_NUMBERS = 2000  # the same for columns of numbers that are each written as one text
 _SIMPLE = {"BIGINT", "INTEGER", "DOUBLE", "VARCHAR", "BOOLEAN", "NULL"}
 
 
@@ -44,6 +45,20 @@ def values(table: Memory) -> exp.Select:
     texts = [f"({', '.join(map(literal, row))})" for row in rows]
     source = f"(VALUES {', '.join(texts) or '(' + ', '.join(['NULL'] * len(names)) + ')'})"
     return select(columns, f"{source} AS t({', '.join(names)})", where=[] if texts else ["FALSE"])
+
+
+def as_lists(table: Memory) -> str | None:
+    """A small table of numbers as a subquery with one constant a column, which binds quickly."""
+    types = [*(var.type for var in table.vars.values()), "BIGINT" if table.exact else "DOUBLE"]
+    data = table.data
+    numbers = all(var.kind == "integer" and var.complete for var in table.vars.values())
+    if not (table.numbered and numbers and 0 < data.num_rows * len(types) <= _FEW_NUMBERS):
+        return None
+    columns = (
+        f"CAST('{column.to_numpy().tolist()}' AS {sql_type}[])[t.i] AS {quote(name)}"
+        for name, sql_type, column in zip(data.column_names, types, data.columns, strict=True)
+    )
+    return f"(SELECT {', '.join(columns)} FROM range(1, {data.num_rows + 1}) AS t(i))"
 
 
 def is_whole(source: Source) -> bool:

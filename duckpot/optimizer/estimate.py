@@ -14,6 +14,7 @@ from duckpot.terms import Cases, OneOf, Ref, Term
 _UNKNOWN_ROWS = 1e6
 _UNKNOWN_LEVELS = 100.0
 _UNKNOWN_SHARE = 0.5  # of the rows that pass a condition
+_STREAMED = 100.0  # rows that pass through a join, for the cost of one that is stored
 
 
 class Estimate(NamedTuple):
@@ -73,6 +74,20 @@ class Estimates:
                 if each not in known:
                     known[each] = _estimate(each, [known[child] for child in each.children])
         return known[node]
+
+
+def largest_product(roots: Sequence[Node], order: Sequence[Node]) -> float:
+    """The rows of the largest product in a plan, discounted where they only stream past."""
+    estimates, largest = Estimates(), 0.0
+    products = [node for node in order if isinstance(node, Contract) and len(node.factors) > 1]
+    joined_on = {factor for node in products for factor in node.factors}.difference(roots)
+    for node in products:
+        known = [estimates[factor] for factor in node.factors]
+        sizes = joint_sizes(known)
+        joined = contracted_rows([each.shape for each in known], sizes, frozenset(sizes))
+        streams = node in joined_on and len(node.keep) == len(sizes)
+        largest = max(largest, joined / _STREAMED, 0 if streams else estimates[node].rows)
+    return largest
 
 
 def _estimate(node: Node, children: list[Estimate]) -> Estimate:
