@@ -210,4 +210,5 @@ def _rounding(pvals: Codes, group: Codes) -> Codes:
     """How far from 1 each row can be if it was rounded to two decimals, or else to more."""
     longer = np.bincount(group, np.abs(pvals - pvals.round(2)) > 1e-9) > 0
     terms = np.bincount(group)
-    return np.where(longer, np.minimum(terms * 5e-4, 0.01), np.minimum(terms * 5e-3, 0.025))
+    slack: Codes = np.minimum(terms * np.where(longer, 5e-4, 5e-3), np.where(longer, 0.01, 0.025))
+    return slack

@@ -6,7 +6,7 @@ combinations that they hold, so the joint of the observed variables is never bui
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -80,10 +80,10 @@ class _Batch:
         self.links: list[Node] = []
         self.original: dict[str, str] = {}
         self.blanks: dict[str, tuple[Any, ...]] = {}  # the labels that tell nothing, by new name
-        columns = cells.in_memory(runner, [algebra.project(records, [n]) for n in records.vars])
-        for name, column in zip(records.vars, cells.encode(columns), strict=True):
-            (seen,), domain = column.domains, domains[name]
-            levels = {code: domain.find(seen.labels[code]) for code in sorted(column.codes[0])}
+        for seen, codes in _columns(runner, records):
+            name = seen.var.name
+            domain = domains[name]
+            levels = {code: domain.find(seen.labels[code]) for code in codes}
             blanks = tuple(seen.labels[code] for code, level in levels.items() if level is None)
             if not ignore and (odd := [label for label in blanks if label is not None]):
                 raise InputError(
@@ -170,6 +170,14 @@ class _Batch:
         text = f"CASE WHEN {quote(flag)} AND ({' OR '.join(tests)}) THEN 2e0 ELSE 1e0 END"
         weight = Weight(Formula(text, (*names, flag)), magnitude=1)
         return intern(Map(both, algebra.refs(both.vars), weight))
+
+
+def _columns(runner: Runner, records: Node) -> Iterator[tuple[Domain, list[int]]]:
+    """Each column's domain, and the positions in it of the labels that occur."""
+    parts = [records] if records.portable else [algebra.project(records, [n]) for n in records.vars]
+    for table in cells.encode(cells.in_memory(runner, parts)):
+        for domain, codes in zip(table.domains, table.codes, strict=True):
+            yield domain, np.flatnonzero(np.bincount(codes)).tolist()
 
 
 def _link(seen: Domain, domain: Domain, levels: Mapping[int, int | None]) -> Node:
