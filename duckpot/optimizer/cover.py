@@ -67,7 +67,8 @@ def _grow(
             add(max(fitting, key=lambda name: (gain[name] / math.log2(sizes[name] + 2), name)))
             continue
         apart = (n for n in waiting if not n <= chosen and cells(n - chosen, sizes) <= room)
-        more = next(apart, None) if room >= 1 else None
+        has_room = any(sizes[name] <= room for name in having if name not in chosen)
+        more = next(apart, None) if has_room else None
         if more is None:
             return frozenset(chosen)
         for name in sorted(more - chosen):
