@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -63,3 +64,8 @@ def test_links(path):
         r"\]\(([^)#:]+)[)#]", re.sub(r"```.*?```", "", path.read_text(), flags=re.S)
     )
     assert [target for target in targets if not (path.parent / target).exists()] == []
+
+
+def test_every_public_name_is_in_the_reference():
+    written = runpy.run_path(str(ROOT / "docs" / "api.py"))["reference"]()
+    assert written == (ROOT / "docs" / "api.md").read_text(), "run python docs/api.py"
