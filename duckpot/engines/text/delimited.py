@@ -110,7 +110,7 @@ class CsvReader(Reader):
                 odd = f"CASE WHEN {header} THEN {error} ELSE {odd} END"
             else:
                 odd = f"({odd} OR {header})"
-        return Rows(self._source(), {name: self._sql(name) for name in columns}, odd)
+        return Rows(self._source(), {name: self._sql(name) for name in columns}, odd, watched)
 
     def accepts_odd_rows(self, rows: Rows, db: Database, columns: Sequence[str]) -> bool:
         self._thorough = True

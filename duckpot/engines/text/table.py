@@ -31,6 +31,7 @@ class Rows(NamedTuple):
     source: str  # what follows FROM
     cells: dict[str, str]  # the raw text of each column asked for
     odd: str = "FALSE"  # whether a row may be something else than data
+    watched: Sequence[str] = ()  # the columns that `odd` looks at
 
 
 class Reader(ABC):
@@ -288,17 +289,18 @@ class Scanned(TextTable):
         return {types[column] for column in self.columns.weights.values() if column in types}
 
     def _grouping(self, rows: Rows, aliases: dict[str, str], weights: dict[str, str]) -> str:
-        raws = [f"{rows.cells[column]} AS {alias}" for column, alias in aliases.items()]
-        raws += [f"{rows.cells[column]} AS raw_{alias}" for column, alias in weights.items()]
-        keys, totals = ["odd", *aliases.values()], [] if weights else ["count(*) AS n"]
-        for alias in weights.values():
+        keys = [f"{rows.cells[column]} AS {alias}" for column, alias in aliases.items()]
+        totals = [] if weights else ["count(*) AS n"]
+        for column, alias in weights.items():
             whole_only = "BIGINT" in self._weight_types()
-            key, sums = summed(f"raw_{alias}", alias, self.reader.notation, whole_only)
+            key, sums = summed(rows.cells[column], alias, self.reader.notation, whole_only)
             keys.append(key)
             totals += sums
+        # If the groups tell which rows are odd, that is tested once a group and not once a row.
+        by_group = aliases and aliases.keys() >= set(rows.watched)
+        (totals if by_group else keys).append(f"{rows.odd} AS odd")
         return (
-            f"SELECT {', '.join(keys + totals)} "
-            f"FROM (SELECT {', '.join([*raws, f'{rows.odd} AS odd'])} FROM {rows.source}) AS cells "
+            f"SELECT {', '.join(keys + totals)} FROM {rows.source} "
             f"GROUP BY {', '.join(str(position + 1) for position in range(len(keys)))}"
         )
 

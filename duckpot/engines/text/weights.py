@@ -44,6 +44,7 @@ def summed(raw: str, alias: str, notation: Notation, whole_only: bool) -> tuple[
     point = re.escape(mark)
     decimals = r"(?:[1-9]|[1-9]\d|0[1-9]|0{3}0*[1-9]\d*|(?:[1-9]\d\d|0[1-9]\d|00[1-9])\d+)"
     fraction = matches(raw, rf"\d{{1,15}}{point}{decimals}") + known
+    fraction = f"contains({raw}, '{mark}') AND {fraction}"  # which spares integers the pattern
     if whole_only:
         fraction = "FALSE"
     number = raw if mark == "." else f"replace({raw}, ',', '.')"
