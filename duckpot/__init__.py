@@ -1,6 +1,6 @@
 """duckpot: counts and probabilities from large files, as an algebra that compiles to SQL."""
 
-from duckpot import bayes, learn
+from duckpot import bayes, learn, plot, stats
 from duckpot.algebra import between
 from duckpot.connection import Engine, connect, default_engine, read, read_csv, read_parquet
 from duckpot.errors import (
@@ -40,9 +40,11 @@ __all__ = [
     "install_macros",
     "learn",
     "load_model",
+    "plot",
     "read",
     "read_bif",
     "read_csv",
     "read_parquet",
     "read_uai",
+    "stats",
 ]

@@ -19,7 +19,8 @@ def _printable(text: str) -> str:
     return text if text.isprintable() else repr(text)[1:-1]
 
 
-def _label(value: object) -> str:
+def label(value: object) -> str:
+    """A level as text."""
     if value is None:
         return "(missing)"
     return f"{value:.12g}" if isinstance(value, float) else _printable(str(value)) or '""'
@@ -31,10 +32,10 @@ def _number(value: float) -> str:
     return f"{value:.6f}" if 1e-3 <= value < 1e12 or not value else f"{value:.5e}"
 
 
-def cells(table: pa.Table) -> list[list[str]]:
-    """The header and the rows as text. A column `pval` has six decimals."""
+def cells(table: pa.Table, numbers: Sequence[str] = ("pval",)) -> list[list[str]]:
+    """The header and the rows as text. The columns in `numbers` have six decimals."""
     columns = [
-        [_printable(name), *map(_number if name == "pval" else _label, column.to_pylist())]
+        [_printable(name), *map(_number if name in numbers else label, column.to_pylist())]
         for name, column in zip(table.column_names, table.columns, strict=True)
     ]
     return [list(row) for row in zip(*columns, strict=True)]

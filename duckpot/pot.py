@@ -486,6 +486,24 @@ class Pot:
         """The counts of `n` draws with replacement, from each group with `by`. It runs at once."""
         return self._new(sampling.sample(self._engine, self._node, n, seed, self._known(by)))
 
+    def plot(
+        self,
+        ax: Any = None,
+        *,
+        kind: Literal["bars", "curves", "heatmap"] | None = None,
+        top: int | None = None,
+        mass: float | None = 0.95,
+        title: str | None = None,
+    ) -> Any:
+        """Draw bars, curves or a heat map, as the variables suit, and return the matplotlib axes.
+
+        A large Pot is cut to its `top` levels, and the plot says so. Under the curve of a
+        distribution, the equal-tailed interval of this `mass` is shaded.
+        """
+        from duckpot.plot import draw
+
+        return draw(self, ax, kind=kind, top=top, mass=mass, title=title)
+
     # Results
 
     @property

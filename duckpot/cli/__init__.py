@@ -9,9 +9,15 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import duckpot
-from duckpot.cli import infer, learn, macros, query
+from duckpot.cli import associations, infer, learn, macros, query
 
-_COMMANDS = {"query": query, "learn": learn, "infer": infer, "macros": macros}
+_COMMANDS = {
+    "query": query,
+    "associations": associations,
+    "learn": learn,
+    "infer": infer,
+    "macros": macros,
+}
 
 
 class _Parser(argparse.ArgumentParser):

@@ -15,6 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--counts", action="store_true", help="give counts, not probabilities")
     parser.add_argument("--sql", action="store_true", help="print the SQL instead of the result")
     writing.add_output(parser)
+    writing.add_plot(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -23,7 +24,9 @@ def run(args: argparse.Namespace) -> None:
     asked, given = reading.question(args.question, data.vars)
     where = reading.evidence(args, data.vars)
     answer = data.where(where)[given + asked] if args.counts else data.prob(asked, given, where)
+    if args.plot:
+        writing.plot(answer, args.plot, ", ".join(args.where))
     if args.sql:
         print(answer.sql() + ";")
     else:
-        writing.write(answer, args)
+        writing.write(answer, args, drawn=bool(args.plot))

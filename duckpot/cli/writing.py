@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import csv
 import json
 import shutil
 import sys
@@ -16,7 +17,8 @@ import pyarrow as pa
 import duckpot as dp
 from duckpot import display
 from duckpot.engines.files import replacing
-from duckpot.errors import InputError
+from duckpot.errors import InputError, import_extra
+from duckpot.plot import canvas
 
 _BY_EXTENSION = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".txt": "table"}
 _MOST_ALIGNED = 100_000  # rows
@@ -42,8 +44,8 @@ def _format(args: argparse.Namespace) -> str:
     return found
 
 
-def write(pot: dp.Pot, args: argparse.Namespace) -> None:
-    """Write a Pot as `add_output`'s arguments say."""
+def write(pot: dp.Pot, args: argparse.Namespace, drawn: bool = False) -> None:
+    """Write a Pot as `add_output`'s arguments say. One that is `drawn` may be too long to print."""
     chosen = _format(args)
     if chosen == "parquet":
         pot.to_parquet(args.output)
@@ -53,10 +55,53 @@ def write(pot: dp.Pot, args: argparse.Namespace) -> None:
         with replacing(args.output) as path, open(path, "w", encoding="utf-8") as file:
             _write_text(pot, chosen, file)
     else:
-        _write_text(pot, chosen, sys.stdout)
+        _write_text(pot, chosen, sys.stdout, drawn)
 
 
-def _write_text(pot: dp.Pot, chosen: str, file: TextIO) -> None:
+def write_rows(table: pa.Table, args: argparse.Namespace) -> None:
+    """The same for a small table that is no Pot. Its text is the names of variables."""
+    chosen = _format(args)
+    if not args.output:
+        _write_rows(table, chosen, sys.stdout)
+        return
+    with replacing(args.output) as path:
+        if chosen == "parquet":
+            import pyarrow.parquet as pq
+
+            pq.write_table(table, path)
+        else:
+            with open(path, "w", encoding="utf-8", newline="") as file:
+                _write_rows(table, chosen, file)
+
+
+def _write_rows(table: pa.Table, chosen: str, file: TextIO) -> None:
+    if chosen == "csv":
+        from duckpot.engines.text.writing import protected_name
+
+        writer = csv.writer(file, lineterminator="\n")
+        writer.writerow(table.column_names)
+        for row in table.to_pylist():
+            writer.writerow(protected_name(v) if isinstance(v, str) else v for v in row.values())
+    elif chosen == "json":
+        _write_json(table.to_batches(), file)
+    else:
+        numbers = [field.name for field in table.schema if pa.types.is_floating(field.type)]
+        print(display.aligned(display.cells(table, numbers)), file=file)
+
+
+def add_plot(parser: argparse.ArgumentParser) -> None:
+    """The place of a picture of the result."""
+    parser.add_argument("--plot", metavar="FILE", help="also draw it, to a .png, .svg or .pdf file")
+
+
+def plot(pot: dp.Pot, path: str, title: str) -> None:
+    """Draw a Pot into a file, with no window."""
+    canvas.picture_format(path)  # before the work, so that a mistake shows at once
+    import_extra("matplotlib", "plot").use("agg")
+    canvas.save(pot.plot(title=title), path)
+
+
+def _write_text(pot: dp.Pot, chosen: str, file: TextIO, drawn: bool = False) -> None:
     if chosen == "csv":
         with tempfile.TemporaryDirectory() as folder:
             pot.to_csv(Path(folder, "result.csv"), sort=True)
@@ -67,6 +112,8 @@ def _write_text(pot: dp.Pot, chosen: str, file: TextIO) -> None:
     else:
         table = pot._table(_MOST_ALIGNED + 1)
         if table.num_rows > _MOST_ALIGNED:
+            if drawn:
+                return
             raise InputError(
                 f"The result has more than {_MOST_ALIGNED:,} rows. Use --format csv or --output."
             )

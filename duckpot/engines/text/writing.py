@@ -45,7 +45,7 @@ def csv_copy(db: Database, table: str, variables: Sequence[Var]) -> tuple[str, s
             stays_text = False
         if not stays_text:
             cells[name] = _marked(texts[name])
-    outputs = [f"{cell} AS {quote(_header(name))}" for name, cell in cells.items()]
+    outputs = [f"{cell} AS {quote(protected_name(name))}" for name, cell in cells.items()]
     return f"SELECT {', '.join([*outputs, PVAL])} FROM {table}", _OPTIONS
 
 
@@ -60,6 +60,7 @@ def _protected(text: str) -> str:
     return f"CASE WHEN {fragile} THEN {_marked(text)} ELSE {text} END"
 
 
-def _header(name: str) -> str:
+def protected_name(name: str) -> str:
+    """A variable's name as the text of a cell."""
     fragile = re.fullmatch(_FRAGILE, name) or not unicodedata.is_normalized("NFC", name)
     return column_name(f"'{name}'" if fragile else name)
