@@ -70,12 +70,14 @@ def test_the_best_of_all_graphs_that_meet_the_constraints():
     assert hill_climb(pot, max_parents=0).edges == []
 
 
-def test_reordering_gets_past_the_peak_of_single_edges(monkeypatch):
-    data, truth = simulate(12, 20_000, 3)
+@pytest.mark.parametrize(("seed", "stage"), [(3, "_PATIENCE"), (9, "_KICK_ROUNDS")])
+def test_each_later_stage_gets_past_a_peak(monkeypatch, seed, stage):
+    data, truth = simulate(12, 20_000, seed)
     pot = dp.Pot(data)
     monkeypatch.setattr(search, "_RESTART_BUDGET", 0)
     assert score(pot, hill_climb(pot).edges) >= score(pot, truth) - 1e-6
-    monkeypatch.setattr(search.Search, "_reorder", lambda self: None)
+    monkeypatch.setattr(search, "_KICK_ROUNDS", 0)
+    monkeypatch.setattr(search, stage, 0)
     assert score(pot, hill_climb(pot).edges) < score(pot, truth) - 10
 
 
@@ -158,7 +160,7 @@ def test_a_near_identifier_and_a_constant_get_no_edges(kind):
         ({"required": [("a", "b")], "forbidden": [("a", "b")]}, "both required and forbidden"),
         ({"required": [("a", "b")], "max_parents": 0}, "'b' has 1 required"),
         ({"max_parents": 1.5}, "whole number"),
-        ({"score": "likelihood"}, "no score"),
+        ({"score": "aic"}, "no score"),
     ],
 )
 def test_bad_constraints(options, message):
@@ -207,3 +209,13 @@ def test_the_commands_methods(command, options, printed):
 def test_the_commands_errors(command, options, message):
     status, out, err = command(*options.split())
     assert (status, out, err.count("\n")) == (1, "", 1) and message in err
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_constraints_hold_through_every_kind_of_move(seed):
+    data, truth = simulate(9, 3000, seed)
+    required = [edge[::-1] for edge in truth[::5]]
+    forbidden = set(truth[1::3])
+    net = hill_climb(dp.Pot(data), "bdeu", 2, required, forbidden)
+    assert set(required) <= set(net.edges) and forbidden.isdisjoint(net.edges)
+    assert max(len(net.parents(name)) for name in data) == 2

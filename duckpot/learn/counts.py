@@ -75,7 +75,7 @@ class Counts:
         if not self.total:
             raise InputError(NO_COUNTS)
 
-    def refuse_identifiers(self) -> None:
+    def _refuse_identifiers(self) -> None:
         """Raise for a variable with a level per record, which seems to explain all the others."""
         for name, margin in self._margins.items():
             if table_of(margin).rows == self.total > _FEW_RECORDS and margin._node.exact:
@@ -85,11 +85,9 @@ class Counts:
                     "--ignore, or group its levels with bin()."
                 )
 
-    def compact(self) -> None:
-        """Prepare for many batches: hold the distinct records, with bytes for their labels.
-
-        That is a count table like any other, and moves to memory if the count cache could hold it.
-        """
+    def records(self) -> Pot:
+        """The distinct records to search through, held, with bytes for their labels."""
+        self._refuse_identifiers()
         codes = {}
         for name, margin in self._margins.items():
             kind = margin._node.vars[name].kind
@@ -98,10 +96,13 @@ class Counts:
                 if labels:
                     text = f"CAST({numbered(name, labels)} AS TINYINT)"
                     codes[name] = Formula(text, (name,), "TINYINT")
-        pot = self._pot
-        self._pot = pot = pot._new(reshape.replace(pot._node, codes)).cache()
+        return self._pot._new(reshape.replace(self._pot._node, codes)).cache()
+
+    def prepare(self) -> None:
+        """Count from `records` from now on: in memory, if the count cache could hold them."""
+        self._pot = pot = self.records()
         held = table_of(pot)
-        width = len(codes) + 16 * (len(pot.vars) - len(codes)) + 8
+        width = 8 + sum(1 if var.type == "TINYINT" else 16 for var in held.vars.values())
         budget = max(_LEAST_BUDGET, pot._engine.scans.cache.budget)
         if not held.log and (held.rows or 0) * width <= budget:
             table = pot._engine.download(Output(pot._node))

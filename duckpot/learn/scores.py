@@ -39,32 +39,33 @@ def sets_of(families: Iterable[Family]) -> list[Names]:
 
 
 class Scores:
-    """The scores of families, each set of variables counted at most once.
-
-    `kind` is one of `SCORES`, or "likelihood", which is BIC without its penalty.
-    """
+    """The scores of families, each set of variables counted at most once."""
 
     def __init__(self, counts: Counts, kind: str, sample_size: float) -> None:
-        if kind in SCORES and counts.total <= 1 + 1e-9:
+        if counts.total <= 1 + 1e-9:
             raise InputError(
                 f"A score needs the counts of several records, but these total {counts.total:.6g}. "
                 "If they are probabilities, multiply them by the number of records."
             )
         self._counts, self._kind, self._sample_size = counts, kind, sample_size
         self._terms: dict[Names, float] = {}
+        self._families: dict[Family, float] = {}
         self._cost = math.log(counts.total) / 2 if kind == "bic" else 0.0  # of one parameter
-        self.noise = _NOISE * counts.total * (1 + abs(math.log(counts.total)))
+        self.noise = _NOISE * counts.total * (1 + math.log(counts.total))
 
     def __len__(self) -> int:
         return len(self._terms)
 
     def of(self, families: Iterable[Family]) -> list[float]:
         """The score of each family. What is not yet known is counted in one batch."""
-        families, terms = list(families), self._terms
-        lacking = [names for names in sets_of(families) if names not in terms]
-        for names, tally in self._counts.tallies(lacking):
-            terms[names] = self._term(tally, cells(names, self._counts.sizes))
-        return [terms[parents | {child}] - terms[parents] for child, parents in families]
+        families, terms, known = list(families), self._terms, self._families
+        if new := [family for family in families if family not in known]:
+            lacking = [names for names in sets_of(new) if names not in terms]
+            for names, tally in self._counts.tallies(lacking):
+                terms[names] = self._term(tally, cells(names, self._counts.sizes))
+            for child, parents in new:
+                known[child, parents] = terms[parents | {child}] - terms[parents]
+        return [known[family] for family in families]
 
     def ceiling(self, child: str, parents: Names) -> float:
         """The score of a family whose parents predict the child perfectly. It needs no count."""
@@ -75,7 +76,7 @@ class Scores:
         from scipy.special import gammaln, xlogy
 
         pvals, repeats = tally
-        if self._kind != "bdeu":
+        if self._kind == "bic":
             return float(np.sum(repeats * xlogy(pvals, pvals))) - self._cost * size
         prior = self._sample_size / size
         return float(np.sum(repeats * (gammaln(pvals + prior) - gammaln(prior))))

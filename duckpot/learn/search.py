@@ -3,7 +3,7 @@
 It climbs by single edges until none gains. Such a peak often has a region whose edges point the
 wrong way, with extra edges to make up for that. Moving one variable to another place in the
 order of parents before children turns many edges at once, and the climb goes on from there.
-Small graphs are also tried from a few other orders.
+Where that gains nothing, moves at a loss are tried, and in small graphs other starts.
 """
 
 from __future__ import annotations
@@ -21,9 +21,11 @@ from duckpot.optimizer.cover import Names
 
 Graph = dict[str, Names]  # the parents of each variable
 
-_PATIENCE = 3  # rounds of reordering without a gain
-_MOST_RESTARTS = 10
-_RESTART_BUDGET = 600  # restarts times pairs: in a large graph one spoils more than it mends
+_PATIENCE = 2  # rounds of reordering without a gain
+_KICK_ROUNDS = 2
+_MOST_NEAR = 16  # neighbours of a variable that kicks move, at a cost of their square
+_MOST_RESTARTS = 6
+_RESTART_BUDGET = 400  # restarts times pairs: in a large graph one spoils more than it mends
 
 
 def first_largest(gains: ArrayLike, noise: float) -> int:
@@ -58,25 +60,35 @@ class Search:
 
     def run(self) -> Graph:
         """The best graph found. No single edge can be added, removed or reversed with a gain."""
-        self._ascend()
+        self._ascend(_PATIENCE)
         for _ in range(min(_MOST_RESTARTS, _RESTART_BUDGET // len(self._names) ** 2)):
             best, value = self._graph, self._value()
             self._restart()
-            self._ascend()
-            if self._value() <= value + self._scores.noise:
+            self._ascend(1)
+            if not self._exceeds(value):
                 self._graph = best
+        for _ in range(_KICK_ROUNDS):
+            value = self._value()
+            self._kick()
+            if not self._exceeds(value):
+                break
+            self._ascend(_PATIENCE)
         return self._graph
 
     def _value(self) -> float:
         return sum(self._scores.of(self._graph.items()))
 
-    def _ascend(self) -> None:
+    def _exceeds(self, value: float) -> bool:
+        return self._value() > value + self._scores.noise
+
+    def _ascend(self, patience: int) -> None:
+        """Climb and reorder in turns, until so many rounds in a row have gained nothing."""
         self._climb()
         peak, value, idle = dict(self._graph), self._value(), 0
-        while idle < _PATIENCE:
-            self._reorder()
+        while idle < patience:
+            self._reorder(self._names)
             idle += 1
-            if self._value() > value + self._scores.noise:
+            if self._exceeds(value):
                 self._climb()
                 peak, value, idle = dict(self._graph), self._value(), 0
         self._graph = peak
@@ -138,48 +150,67 @@ class Search:
         reverse = np.where((edge & ~detour).T, toggle + toggle.T, -np.inf)
         return np.array([np.where(path, -np.inf, toggle), reverse])
 
-    def _reorder(self) -> None:
-        """Move each variable to its best place in the order.
+    def _reorder(self, names: Iterable[str]) -> None:
+        """Move each of these variables to its best place in the order.
 
         Among equal places it takes any, since a graph that scores the same may lead higher.
         """
         order = parents_first(self._graph)
-        for name in self._names:
-            near = self._near()
-            passed = [other for other in order if other in near[name]]
-            rest = [other for other in order if other != name]
-            place = {other: i for i, other in enumerate(rest)}
-            # Each neighbour chooses its parents with and without this variable, which itself
-            # chooses among the first few neighbours.
-            asks = [(name, frozenset(passed[:i])) for i in range(len(passed) + 1)]
-            for other in passed:
-                earlier = frozenset(n for n in near[other] - {name} if place[n] < place[other])
-                asks += [(other, earlier), (other, earlier | {name})]
-            chosen = self._choose(asks)
-            own, theirs = chosen[: len(passed) + 1], chosen[len(passed) + 1 :]
-            before, after = theirs[::2], theirs[1::2]
-            options = [[own[i], *before[:i], *after[i:]] for i in range(len(own))]
-            values = [
-                sum(self._scores.of(option))
-                if all(self._required[child] <= parents for child, parents in option)
-                else -np.inf
-                for option in options
-            ]
-            equal = np.flatnonzero(np.array(values) >= max(values) - self._scores.noise)
-            best = equal[int(self._random.random() * len(equal))]
-            self._graph.update(options[best])
-            low = place[passed[best - 1]] + 1 if best else 0
-            high = place[passed[best]] if best < len(passed) else len(rest)
-            rest.insert(low + int(self._random.random() * (high - low + 1)), name)
-            order = rest
+        for name in names:
+            order.remove(name)
+            options = self._places(name, order)
+            values = np.array([sum(self._scores.of(families)) for _, families in options])
+            equal = np.flatnonzero(values >= values.max() - self._scores.noise)
+            places, families = options[equal[self._below(len(equal))]]
+            self._graph.update(families)
+            order.insert(places[self._below(len(places))], name)
 
-    def _near(self) -> dict[str, set[str]]:
-        """For each variable, those that share a family with it."""
-        near: dict[str, set[str]] = {name: set() for name in self._names}
+    def _kick(self) -> None:
+        """Put each variable first, and last, and see if moving its neighbours regains the loss."""
+        for name, end in itertools.product(self._names, (0, -1)):
+            near = self._near(name)
+            if not 2 < len(near) <= _MOST_NEAR:
+                continue
+            moving = [other for other in sorted(near) if len(self._near(other)) <= _MOST_NEAR]
+            graph, value = dict(self._graph), self._value()
+            order = [other for other in parents_first(graph) if other != name]
+            self._graph.update(self._places(name, order)[end][1])
+            if self._value() < value - self._scores.noise:
+                self._reorder([*moving, name])
+            if not self._exceeds(value):
+                self._graph = graph
+
+    def _places(self, name: str, order: Sequence[str]) -> list[tuple[range, list[Family]]]:
+        """Where a variable can enter the order of the others, with the families that then form."""
+        near, place = self._near(name), {other: i for i, other in enumerate(order)}
+        passed = [other for other in order if other in near]
+        # The variable chooses its parents among its first few neighbours, and each neighbour
+        # chooses with and without it.
+        asks = [(name, frozenset(passed[:i])) for i in range(len(passed) + 1)]
+        for other in passed:
+            earlier = frozenset(n for n in self._near(other) - {name} if place[n] < place[other])
+            asks += [(other, earlier), (other, earlier | {name})]
+        chosen = self._choose(asks)
+        own, theirs = chosen[: len(passed) + 1], chosen[len(passed) + 1 :]
+        before, after = theirs[::2], theirs[1::2]
+        bounds = [0, *(place[other] + 1 for other in passed), len(order) + 1]
+        return [
+            (range(bounds[i], bounds[i + 1]), families)
+            for i, families in enumerate([f, *before[:i], *after[i:]] for i, f in enumerate(own))
+            if all(self._required[child] <= parents for child, parents in families)
+        ]
+
+    def _below(self, limit: int) -> int:
+        """A random number. Only `random()` is promised to repeat across versions of Python."""
+        return int(self._random.random() * limit)
+
+    def _near(self, name: str) -> set[str]:
+        """The variables that share a family with this one."""
+        near = set(self._graph[name])
         for child, parents in self._graph.items():
-            for one, other in itertools.permutations([child, *parents], 2):
-                near[one].add(other)
-        return near
+            if name in parents:
+                near.update(parents, [child])
+        return near - {name}
 
     def _choose(self, asks: Sequence[tuple[str, Names]]) -> list[Family]:
         """For each child, the parents among its candidates that single changes lead to."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from numbers import Integral
 
 import numpy as np
@@ -17,6 +16,9 @@ from duckpot.learn.scores import USUAL_SAMPLE_SIZE, Scores, check_score
 from duckpot.learn.search import Search, first_largest
 from duckpot.models.network import BayesNet
 from duckpot.pot import Pot
+from duckpot.stats import associations
+
+_SAME_BITS = 1e-10
 
 
 def chow_liu(counts: Pot, root: str | None = None, prior: float = 1) -> BayesNet:
@@ -33,22 +35,22 @@ def chow_liu(counts: Pot, root: str | None = None, prior: float = 1) -> BayesNet
     arguments.pseudo_count(prior)
     with progress(lambda: "counting pairs of variables"):
         counts = settled(counts)
-        edges = _likeliest_tree(_scores(counts, "likelihood"), sorted(names), root)
+        edges = _likeliest_tree(Counts(counts).records(), root)
     return fit(counts, edges, prior)
 
 
-def _likeliest_tree(scores: Scores, names: list[str], root: str) -> list[Edge]:
-    """Prim's algorithm. An edge adds its mutual information to each record's log-likelihood."""
-    pairs = list(itertools.combinations(range(len(names)), 2))
-    alone = scores.of((name, frozenset()) for name in names)
-    joined = scores.of((names[i], frozenset([names[j]])) for i, j in pairs)
-    gains = np.zeros((len(names), len(names)))
-    for (i, j), value in zip(pairs, joined, strict=True):
-        gains[i, j] = gains[j, i] = value - alone[i]
+def _likeliest_tree(records: Pot, root: str) -> list[Edge]:
+    """Prim's algorithm on the mutual information of each pair. Names break ties."""
+    names = sorted(records.vars)
+    number = {name: i for i, name in enumerate(names)}
+    bits = np.zeros((len(names), len(names)))
+    for pair in associations(records).to_pylist() if len(names) > 1 else ():
+        i, j = number[pair["x"]], number[pair["y"]]
+        bits[i, j] = bits[j, i] = pair["mutual_information"]
     inside, edges = np.array([name == root for name in names]), []
     while not inside.all():
-        leaving = np.where(np.outer(inside, ~inside), gains, -np.inf)
-        parent, child = divmod(first_largest(leaving, scores.noise), len(names))
+        leaving = np.where(np.outer(inside, ~inside), bits, -np.inf)
+        parent, child = divmod(first_largest(leaving, _SAME_BITS), len(names))
         edges.append((names[parent], names[child]))
         inside[child] = True
     return edges
@@ -82,19 +84,12 @@ def hill_climb(
     search = None
     with progress(lambda: search.status() if search else "counting the distinct records"):
         counts = settled(counts)
-        search = Search(
-            _scores(counts, score, equivalent_sample_size), parents, banned, max_parents
-        )
+        tables = Counts(counts)
+        scores = Scores(tables, score, equivalent_sample_size)
+        tables.prepare()
+        search = Search(scores, parents, banned, max_parents)
         graph = search.run()
     return fit(counts, [(p, child) for child in graph for p in sorted(graph[child])], prior)
-
-
-def _scores(pot: Pot, kind: str, sample_size: float = USUAL_SAMPLE_SIZE) -> Scores:
-    counts = Counts(pot)
-    scores = Scores(counts, kind, sample_size)
-    counts.refuse_identifiers()
-    counts.compact()
-    return scores
 
 
 def _check_constraints(
