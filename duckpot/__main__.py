@@ -1,6 +1,6 @@
 """`python -m duckpot`."""
 
-from duckpot.cli import main
+from duckpot.cli import program
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(program())

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from numbers import Real
 from typing import Any, Literal
 
 from duckpot.errors import InputError
@@ -134,6 +135,8 @@ def condition(node: Node, name: str, value: Any) -> Term:
 
 def conditions(node: Node, evidence: Mapping[str, Any]) -> list[Term]:
     """Evidence as conditions."""
+    if not isinstance(evidence, Mapping):
+        raise InputError(f"Evidence is a dict from variables to levels, not {evidence!r:.100}.")
     return [condition(node, name, value) for name, value in evidence.items()]
 
 
@@ -182,7 +185,7 @@ def rescale(node: Node, margin: Node) -> Node:
 
 def power(node: Node, exponent: float) -> Node:
     """Each pval to a positive power."""
-    if not 0 < exponent < math.inf:
+    if not isinstance(exponent, Real) or not 0 < float(exponent) < math.inf:
         raise InputError(
             f"The exponent must be positive and finite, not {exponent}: an absent cell is zero, "
             "and zero has no such power. To invert, divide."

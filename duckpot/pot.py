@@ -223,9 +223,7 @@ class Pot:
     def _conditions(self, where: str | Evidence | None) -> list[Any]:
         if isinstance(where, str):
             return [parse_formula(where, self._node.vars)]
-        if where is not None and not isinstance(where, Mapping):
-            raise InputError(f"A condition is SQL text or a dict of evidence, not {where!r:.100}.")
-        return algebra.conditions(self._node, where or {})
+        return algebra.conditions(self._node, {} if where is None else where)
 
     # Arithmetic
 

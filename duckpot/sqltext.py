@@ -10,12 +10,13 @@ from decimal import Decimal
 
 from duckpot import errors
 
+UNNAMED = "(unnamed)"
 _RAISED = re.compile(r"duckpot (\w+Error): (.*?) \(end\)", re.DOTALL)
 
 
 def column_name(name: str) -> str:
     """A variable's name in the database, which allows neither an empty name nor a NUL."""
-    return name.replace("\0", "\\0") or "(unnamed)"
+    return name.replace("\0", "\\0") or UNNAMED
 
 
 def quote(name: str) -> str:

@@ -63,6 +63,16 @@ def test_a_mistake_is_one_line(query, arguments, cause):
     assert message.count("\n") == 1 and any(part in message for part in cause.split("|"))
 
 
+def test_advice_names_flags_that_settle_it(tmp_path, capsys):
+    path = tmp_path / "total.csv"
+    path.write_text("a,n\nx,1\ny,3\nTotal,4\n")
+    command = ["query", str(path), "a", "--weight", "n"]
+    assert main(command) == 1
+    assert "--skip-footer 1" in capsys.readouterr().err
+    assert main([*command, "--skip-footer", "1"]) == 0
+    assert "0.750000" in capsys.readouterr().out
+
+
 def test_as_a_program_whose_reader_stops_early(parquet):
     command = [sys.executable, "-m", "duckpot", "query", parquet({"a": range(50_000)}), "a"]
     child = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE)

@@ -56,9 +56,8 @@ def test_any_table_reads_back_equal(tmp_path, table):
     pot = dp.Pot(table)
     pot.to_csv(tmp_path / "out.csv")
     assert exactly(dp.read(tmp_path / "out.csv")) == exactly(pot)
-    if "" not in pot.vars:  # DuckDB cannot write a Parquet column without a name
-        pot.to_parquet(tmp_path / "out.parquet")
-        assert exactly(dp.read(tmp_path / "out.parquet")) == exactly(pot)
+    pot.to_parquet(tmp_path / "out.parquet")
+    assert exactly(dp.read(tmp_path / "out.parquet")) == exactly(pot)
 
 
 def test_each_tricky_text_survives_as_a_name_and_as_a_lone_label(tmp_path):

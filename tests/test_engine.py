@@ -121,6 +121,13 @@ def test_outputs(engine, parquet, tmp_path):
         assert engine.read(path) == pot
 
 
+def test_a_tsv_file_has_tabs(tmp_path):
+    pot = Pot({"a": ["x, y"], "b": ["p\tq"]})
+    pot.to_csv(tmp_path / "out.tsv")
+    assert (tmp_path / "out.tsv").read_text().startswith("a\tb\tpval\n")
+    assert dp.read(tmp_path / "out.tsv") == pot
+
+
 def test_batches_come_sorted_and_do_not_block_the_engine(engine):
     reader = many_cells(engine, 400_000).to_batches(50_000)
     first = reader.read_next_batch()

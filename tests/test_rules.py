@@ -43,6 +43,17 @@ def test_a_named_index_is_a_variable():
     assert Pot(counts).to_dict() == {("x",): 2, ("y",): 1}
 
 
+def test_columns_as_libraries_make_them():
+    months = pd.Series(pd.to_datetime(["2024-01-05", "2024-01-20", None])).dt.to_period("M")
+    assert Pot({"month": months}).to_dict() == {("2024-01",): 2, (None,): 1}
+    assert list(Pot({"x": pd.cut([50, 5], [3, 10, 100])}).to_dict()) == [
+        ("(3, 10]",),
+        ("(10, 100]",),
+    ]
+    summed = duckdb.connect().sql(f"SELECT sum(i + {2**60}) AS pval FROM range(2) t(i)")
+    assert Pot(summed).to_dict() == {(): 2**61 + 1}
+
+
 def test_nan_is_the_missing_level(parquet):
     labels = {"x": [1.5, math.nan, None]}
     for pot in (Pot(pd.DataFrame(labels)), Pot(pl.DataFrame(labels)), dp.read(parquet(labels))):

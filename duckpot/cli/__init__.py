@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import duckpot
-from duckpot.cli import associations, infer, learn, macros, query
+from duckpot.cli import associations, infer, learn, macros, query, reading
 
 _COMMANDS = {
     "query": query,
@@ -34,6 +34,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+class _WithoutPandas:
+    """pyarrow imports pandas if it can, which would double the time of a small question."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name, name=name)
+
+
+def program() -> int:
+    """`main`, in a process of its own."""
+    sys.meta_path.insert(0, _WithoutPandas())
+    return main()
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
     args = _parser().parse_args(argv)
@@ -41,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         _COMMANDS[args.command].run(args)
         sys.stdout.flush()
     except duckpot.DuckpotError as error:
-        print(f"duckpot: {' '.join(str(error).split())}", file=sys.stderr)
+        print(f"duckpot: {reading.in_flags(' '.join(str(error).splitlines()))}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import csv
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -50,6 +51,19 @@ def read_files(args: argparse.Namespace) -> dp.Pot:
     name, _, columns = (args.weight or "").partition("=")
     weight = {name: split(columns)} if "," in columns else args.weight
     return engine.read(args.files, weight=weight, types=types, **options)
+
+
+def in_flags(message: str) -> str:
+    """A message with the Python options that it names written as this command's flags."""
+    message = message.replace(" or header=[names]", "").replace("header=False", "--no-header")
+    message = re.sub(r"\btypes=\{'(.*?)': '(\w+)'\}", r"--type '\1=\2'", message)
+    message = message.replace("header=True", "--header").replace("types=", "--type")
+    options = "|".join([*_CSV_OPTIONS, "memory_limit", "threads"])
+    return re.sub(
+        rf"\b({options})=(?=(['\d])?)",
+        lambda found: f"--{found[1].replace('_', '-')}{' ' if found[2] else ''}",
+        message,
+    )
 
 
 def split(text: str, delimiter: str = ",") -> list[str]:

@@ -69,6 +69,7 @@ class DuckDatabase(Database):
 
     connection: duckdb.DuckDBPyConnection
     has_enums = True
+    has_lists = True
 
     def __init__(
         self,

@@ -11,7 +11,7 @@ from duckpot.engines.request import Request
 from duckpot.errors import BAD_WEIGHT, SPARK_FRAME, InputError
 from duckpot.sqltext import column_name
 from duckpot.tables import Memory
-from duckpot.variables import PVAL, Var, schema
+from duckpot.variables import PVAL, Var, plain, schema
 
 _CHECKED_FOR_DUPLICATES = 2000  # rows; larger tables are summed by the engine when they are used
 _FAILURES = (pa.ArrowException, TypeError, ValueError, OverflowError)
@@ -117,7 +117,11 @@ def _array(column: Any, name: str) -> pa.Array:
             raise TypeError(f"it is a {type(column).__name__}, not a list of values")
         categories = getattr(getattr(column, "dtype", None), "categories", None)
         if categories is not None and categories.dtype.name.startswith("interval"):
-            column = column.array.rename_categories(str)  # the bins of pandas.cut
+            column = getattr(column, "array", column).rename_categories(
+                str
+            )  # the bins of pandas.cut
+        if str(getattr(column, "dtype", "")).startswith("period["):
+            column = [plain(each) and str(each) for each in column]
         if _library(column) == "polars":
             column = column.to_arrow()
         if not isinstance(column, pa.Array | pa.ChunkedArray):
@@ -174,6 +178,7 @@ def _weights(array: pa.Array, name: str) -> pa.Array:
     if array.null_count:
         raise refuse("missing or NaN")
     whole = pa.types.is_integer(array.type) or array.type in (pa.bool_(), pa.null())
+    whole = whole or pa.types.is_decimal(array.type) and not array.type.scale  # such as a SUM
     if array.type not in (pa.int64(), pa.float64()):
         try:
             array = array.cast(pa.int64() if whole else pa.float64())

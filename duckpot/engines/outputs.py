@@ -5,6 +5,7 @@ from __future__ import annotations
 import secrets
 import weakref
 from collections.abc import Iterator
+from pathlib import Path
 
 import pyarrow as pa
 
@@ -12,6 +13,7 @@ from duckpot.compiler import Statement
 from duckpot.engines.files import PathLike, replacing
 from duckpot.engines.runner import Output, Runner
 from duckpot.nodes import Node
+from duckpot.sqltext import literal
 
 
 def write_parquet(runner: Runner, output: Output, path: PathLike) -> None:
@@ -32,6 +34,8 @@ def write_csv(runner: Runner, output: Output, path: PathLike) -> None:
         held = runner.db.gather(Output(output.node).sql(last), last.inputs)
         variables = [last.root.vars[name] for name in output.node.vars]
         sql, options = csv_copy(runner.db, held.name, variables)
+        delimiter = "\t" if ".tsv" in Path(path).suffixes[-2:] else ","
+        options += f", DELIMITER {literal(delimiter)}"
         if keys := last.sort_keys(output.order, f"{held.name}."):
             sql += f" ORDER BY {', '.join(keys)}"
         runner.db.copy(sql, None, partial, options)

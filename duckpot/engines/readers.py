@@ -10,7 +10,7 @@ from duckpot.engines.database import Database, Scannable
 from duckpot.engines.files import Files, Listing, PathLike, Patterns, format_of
 from duckpot.engines.request import Request
 from duckpot.errors import BAD_WEIGHT, EngineError, InputError, listed
-from duckpot.sqltext import fail, literal, quote
+from duckpot.sqltext import UNNAMED, fail, literal, quote
 from duckpot.tables import Relation, Table
 from duckpot.variables import Var, schema
 
@@ -96,6 +96,8 @@ def open_changing(describe: Callable[[], Scannable], request: Request, label: st
 
 def relation(found: Scannable, request: Request, label: str) -> Relation:
     """Typed columns as a table, with every weight checked as it is read."""
+    if UNNAMED in found.columns:  # as `to_parquet` and `to_table` store the empty name
+        found.columns = {"" if name == UNNAMED else name: to for name, to in found.columns.items()}
     columns = request.match(list(found.columns), label)
     variables, computed = [], {}
     for name, column in columns.vars.items():

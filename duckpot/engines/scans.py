@@ -102,7 +102,7 @@ class Scans:
         return answers
 
     def _narrowed(self, source: Source) -> Source:
-        """A query on a kept table, on just the columns that it needs: those sum quicker in numpy."""
+        """A query on a kept table, on just the columns it needs: those sum quicker in numpy."""
         lifted = _source(source.table, _lifted(_ask(source)))
         if (source.table.rows or 0) < _WORTH_NARROWING or len(lifted.vars) == len(
             source.table.vars

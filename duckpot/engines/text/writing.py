@@ -22,7 +22,7 @@ from duckpot.variables import PVAL, Var
 _FORMULA = "-=+@＝＋－＠"
 _FRAGILE = f"(?s)|[{_FORMULA}{SPACES}\ufeff].*|.*[{SPACES}]|sep=.*|{MARKED.removeprefix('(?s)')}"
 _OWN_SPELLING = {"boolean", "integer", "decimal", "date", "timestamp", "time", "null"}
-_OPTIONS = "FORMAT csv, HEADER true, DELIMITER ',', QUOTE '\"', ESCAPE '\"'"
+_OPTIONS = "FORMAT csv, HEADER true, QUOTE '\"', ESCAPE '\"'"
 
 
 def csv_copy(db: Database, table: str, variables: Sequence[Var]) -> tuple[str, str]:
