@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from duckpot import algebra
 from duckpot.errors import InputError
-from duckpot.nodes import Combine, Contract, Map, Node, intern, scan
+from duckpot.nodes import Combine, Contract, Map, Node, Normalize, intern, scan
 from duckpot.sqltext import fail, fresh, literal, quote
 from duckpot.tables import listed_table
 from duckpot.terms import Cases, Declared, Formula, OneOf, Ref, Term, Within
@@ -138,7 +138,8 @@ def bin_by_quantiles(
     index = f"greatest(floor({count} * {share} - {literal(1e-9)}), 0)"
     text = f"CASE WHEN {column} IS NOT NULL THEN CAST({index} AS BIGINT) END"
     columns = ((name, Ref(name)), (new, Formula(text, (name,), "BIGINT", numeric=(name,))))
-    numbered = algebra.ones(intern(Map(algebra.project(node, [name]), columns, None, "window")))
+    shares = intern(Normalize(algebra.project(node, [name])))  # in range, whatever the scale
+    numbered = intern(Map(shares, columns, algebra.ONE, "window"))
     branches = tuple((OneOf(name, (i,)), label) for i, label in enumerate(names))
     named = Cases(name, branches, "fail", tuple(dict.fromkeys(names)))
     return replace(translate(node, name, numbered), {name: named})

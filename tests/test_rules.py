@@ -229,6 +229,11 @@ def test_where():
             people.where(text)
 
 
+def test_quantile_bins_do_not_depend_on_the_scale():
+    tiny = Pot({"x": [1, 2, 3, 4], "pval": [1, 1, 1, 3]}) * 1e-200 * 1e-200
+    assert tiny.bin("x", 2).normalize().allclose(Pot({"x": ["Q1", "Q2"]}) / 2)
+
+
 def test_recode_binarize_and_bin():
     pot = Pot({"x": [1, 2, 3, 50, None], "pval": [1, 2, 4, 8, 16]})
     assert pot.recode("x", {1: 2, None: 0}).to_dict() == {(0,): 16, (2,): 3, (3,): 4, (50,): 8}
