@@ -69,14 +69,14 @@ def random_table(rng, names):
     }
 
 
-def random_cpts(rng, names="abcdefghi"):
+def random_cpts(rng, names="abcdefghi", zeros=0.2):
     cpts = {}
     for i, child in enumerate(names):
         parents = rng.sample(names[:i], min(i, rng.randint(0, 2)))
         cells = {}
         for setting in itertools.product(*map(levels_of, parents)):
             weights = [rng.uniform(0.1, 1) for _ in levels_of(child)]
-            if rng.random() < 0.2:
+            if rng.random() < zeros:
                 weights[rng.randrange(len(weights))] = 0
             for level, weight in zip(levels_of(child), weights, strict=True):
                 cells[(*setting, level)] = weight / sum(weights)

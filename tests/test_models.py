@@ -169,6 +169,21 @@ def test_impossible_evidence_is_found_far_from_the_question(asia):
     assert asia.log_evidence(evidence) == -math.inf
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_any_evidence_in_a_network_with_many_zeros(seed):
+    rng = random.Random(seed)
+    cpts = random_cpts(rng, zeros=0.7)
+    net, rows = network(cpts), joint(cpts.values())
+    for _ in range(15):
+        target, *observed = rng.sample(net.vars, 5)
+        evidence = {name: rng.choice(levels_of(name)) for name in observed}
+        if expected := posterior(rows, target, evidence):
+            assert cells_of(net.query(target, evidence)) == approx(expected)
+        else:
+            with pytest.raises(dp.UndefinedError, match="impossible"):
+                net.query(target, evidence)
+
+
 def test_evidence_that_is_no_level():
     table = Pot({"A": [1, 2, 3], "pval": [0.2, 0.3, 0.5]})
     other = Pot({"B": [0, 1], "pval": [0.5, 0.5]})

@@ -116,10 +116,14 @@ class Conditional:
         """Whether some settings of the parents have no distribution at all."""
         return self.absent == "error" and not self.complete
 
+    def allows(self, level: int | None) -> bool:
+        """Whether every setting of the parents allows the child this level, or with None all."""
+        return bool(self._allowed.all() if level is None else self._allowed[level])
+
     @cached_property
-    def positive(self) -> bool:
-        """Whether every combination of levels is possible."""
-        return bool(np.count_nonzero(self.cells.pvals) == self.settings.shape[1] * self._levels)
+    def _allowed(self) -> Codes:
+        counts = np.bincount(self.cells.codes[-1], self.cells.pvals > 0, self._levels)
+        return np.asarray(counts == self.settings.shape[1])
 
     @property
     def _levels(self) -> int:

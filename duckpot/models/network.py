@@ -144,12 +144,12 @@ class BayesNet(Model):
     ) -> Question:
         """Only ancestors matter, as every other table sums to 1.
 
-        Of those, a part that the evidence cuts off is a constant. It is kept only if it can be 0.
+        Of those, a part that the evidence cuts off is a constant, of which only the tables that
+        could make it 0 are kept.
         """
         runner = runner_for(likelihoods) or default_runner()
         question = Question(runner, [], dict(values), impossible(values, likelihoods))
-        if names is not None:
-            self._check_levels(values, "The evidence is impossible")
+        seen = {} if names is None else self._check_levels(values, "The evidence is impossible")
         others = [pot._node for pot in likelihoods]
         observed = [*values, *(name for node in others for name in node.vars)]
         relevant = self._ancestors([*(names or ()), *observed], do)
@@ -161,18 +161,21 @@ class BayesNet(Model):
             raise InputError(f"do= sets {many[0]!r} to one level, not to {do[many[0]]!r}.")
         tables = [self._tables[name] for name in relevant if name not in do]
         scopes = [*(table.cells.names for table in tables), *(list(node.vars) for node in others)]
-        fixed, needed = question.fixed, set()
+        fixed, asked = question.fixed, set()
         for group in components(scopes, fixed):
-            scope = {name for i in group for name in scopes[i]}
-            own = [tables[i] for i in group if i < len(tables)]
-            asked = names is None or not (scope - fixed).isdisjoint(names)
-            certain = len(own) == len(group) and all(table.positive for table in own)
-            sliced = scope.intersection(values) <= fixed and scope.isdisjoint(names or ())
-            if asked or not (certain and sliced):
-                question.tables += own if asked else []
-                question.factors += [factor for table in own for factor in table.factors]
-                question.factors += [others[i - len(tables)] for i in group[len(own) :]]
-                needed |= scope
+            free = {name for i in group for name in scopes[i]} - fixed
+            if names is None or not free.isdisjoint(names):
+                asked.update(group)
+        question.tables = [table for i, table in enumerate(tables) if i in asked]
+        kept, needed = [], {name for node in others for name in node.vars}
+        shown = {*(names or ()), *(values.keys() - fixed)}
+        for i, table in reversed(list(enumerate(tables))):
+            child = table.child
+            limits = (child in seen or child in needed) and not table.allows(seen.get(child))
+            if i in asked or child in shown or limits:
+                kept += table.factors
+                needed.update(table.cells.names)
+        question.factors = [*reversed(kept), *others]
         question.values = {n: value for n, value in question.values.items() if n in needed}
         return question
 
