@@ -8,9 +8,10 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from duckpot import algebra, convert
+from duckpot.compiler.arithmetic import DIGITS
 from duckpot.engines.runner import Output, Runner
 from duckpot.errors import InputError
-from duckpot.nodes import Map, Node, Normalize, Weight, intern
+from duckpot.nodes import Contract, Map, Node, Normalize, Weight, intern
 from duckpot.sqltext import fail, fresh, literal, quote
 from duckpot.terms import Formula, Term
 from duckpot.variables import PVAL
@@ -105,7 +106,9 @@ def relative(node: Node, by: Sequence[str] = ()) -> Node:
     cells unless they are held as logarithms.
     """
     shifted = Formula(f"pval - max(pval) {over(by)}")
-    return window(node, {}, Weight(Formula(_DOUBLE), shifted, node.magnitude))
+    is_guarded = isinstance(node, Contract) and len(node.factors) > 1  # so no second check
+    magnitude = min(node.magnitude, DIGITS) if is_guarded else node.magnitude
+    return window(node, {}, Weight(Formula(_DOUBLE), shifted, magnitude))
 
 
 def require_counts(node: Node) -> None:

@@ -108,7 +108,7 @@ def test_on_logarithms(engine, monkeypatch):
 
 def test_cut_into_many_statements(engine, monkeypatch):
     monkeypatch.setattr("duckpot.compiler.cuts._MOST_STEPS", 2)
-    monkeypatch.setattr(arithmetic, "_DIGITS", 0)  # so that every guard is written
+    monkeypatch.setattr(arithmetic, "DIGITS", 0)  # so that every guard is written
     for seed in range(600, 700):
         expression, expected = random_expression(seed)
         assert cases.agree(cases.run_python(expression, loader(engine)), expected), seed

@@ -16,7 +16,7 @@ from duckpot.errors import OutOfRangeError, UndefinedError
 from duckpot.nodes import Node, walk
 from duckpot.sqltext import fail
 
-_DIGITS = 250  # of a double's 308; the rest is room for sums and partial products
+DIGITS = 250  # of a double's 308; the rest is room for sums and partial products
 _OUT_OF_RANGE = fail(OutOfRangeError, "a value is too small or too large for a double")
 _TOO_LARGE = fail(
     UndefinedError, "The result is too large for a double. Normalize it, or use log_total()."
@@ -44,12 +44,12 @@ class Value(NamedTuple):
 
 def needs_logs(root: Node) -> bool:
     """Whether a statement that cannot be run twice should use logarithms from the start."""
-    return any(node.magnitude > _DIGITS for node in walk([root]))
+    return any(node.magnitude > DIGITS for node in walk([root]))
 
 
 def at_risk(node: Node) -> bool:
     """Whether the node's pvals may leave the range of a double."""
-    return not node.exact and (node.magnitude > _DIGITS or not node.measured)
+    return not node.exact and (node.magnitude > DIGITS or not node.measured)
 
 
 def guarded(node: Node, result: str, zeros: Sequence[str]) -> str:
@@ -57,7 +57,7 @@ def guarded(node: Node, result: str, zeros: Sequence[str]) -> str:
     if not at_risk(node):
         return result
     return (
-        f"CASE WHEN {result} BETWEEN 1e-{_DIGITS} AND 1e{_DIGITS} THEN {result} "
+        f"CASE WHEN {result} BETWEEN 1e-{DIGITS} AND 1e{DIGITS} THEN {result} "
         f"WHEN {' OR '.join(zeros)} THEN 0e0 ELSE {_OUT_OF_RANGE} END"
     )
 
@@ -67,7 +67,7 @@ def exponential(node: Node, logarithm: str) -> str:
     value = Value(logarithm, log=True)
     if not at_risk(node):
         return value.linear()
-    limit = round(_DIGITS * math.log(10))
+    limit = round(DIGITS * math.log(10))
     return f"CASE WHEN abs({logarithm}) > {limit} THEN {_OUT_OF_RANGE} ELSE {value.linear()} END"
 
 
