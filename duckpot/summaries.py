@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, NamedTuple
@@ -29,6 +30,10 @@ class Interval(NamedTuple):
 
     low: Any
     high: Any
+
+
+class NotFiniteError(UndefinedError):
+    """A moment that is infinite or not a number."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,12 +116,16 @@ class Summary:
     def _moment(self, cells: Node, title: str, sql: str, name: str) -> Any:
         found = self._values(cells, {title: Formula(sql, (name,), numeric=(name,))})
         if not np.isfinite(found.columns[-1].to_numpy() if self._by else found).all():
-            raise UndefinedError(f"The {title} is undefined: {name!r} has infinite or huge values.")
+            raise NotFiniteError(f"The {title} is undefined: {name!r} has infinite or huge values.")
         return found if self._by else found[0]
 
     def mean(self, name: str) -> Any:
         """The expected value."""
-        return self._moment(self._cells([name]), "mean", expected(groups.number(name)), name)
+        cells = self._cells([name])
+        if cells.vars[name].complete:  # no cell needs a check, unless its level is infinite
+            with suppress(NotFiniteError):
+                return self._moment(cells, "mean", expected(f"CAST({quote(name)} AS DOUBLE)"), name)
+        return self._moment(cells, "mean", expected(groups.number(name)), name)
 
     def std(self, name: str) -> Any:
         """The standard deviation, from distances to the mean so that a large mean does no harm."""

@@ -78,6 +78,10 @@ def test_names_that_the_formulas_use_are_free():
     assert pot.entropy(by=names)["entropy"].to_pylist() == [pytest.approx(1)]
 
 
+def test_an_infinite_level_with_no_mass_does_not_count():
+    assert Pot({"x": [2.0, np.inf], "pval": [1, 0]}).mean() == 2
+
+
 def test_std_survives_a_large_mean():
     assert Pot({"x": [1e9, 1e9 + 1]}).std("x") == 0.5
 

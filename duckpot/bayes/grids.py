@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from duckpot.engines.default import default_runner
 from duckpot.errors import InputError
-from duckpot.nodes import Node, scan
+from duckpot.nodes import Node, Source, scan
 from duckpot.pot import Pot
 from duckpot.sqltext import column_name, literal
 from duckpot.summaries import whole_number
@@ -67,8 +67,14 @@ def grid(
 
 def steps(name: str, count: int, expected: int | None = None) -> Node:
     """1 at each integer from 0 to `count` - 1. The planner reckons with `expected` of them."""
-    table = _generated(Var(name, "BIGINT", complete=True), "i", count, 1)
+    table = _generated(Var(name, "BIGINT", complete=True), "i", (0, count - 1, count), 1)
     return scan(table if expected is None else replace(table, rows=expected))
+
+
+def lies_within(node: Node, name: str, low: float, high: float) -> bool:
+    """Whether the node is a grid, and its ends show that no point is outside these bounds."""
+    span = node.table.points.get(name) if isinstance(node, Source) else None
+    return isinstance(span, tuple) and low <= span[0] and span[1] <= high
 
 
 def _flat(name: str, low: float, high: float, points: int) -> Relation:
@@ -76,12 +82,12 @@ def _flat(name: str, low: float, high: float, points: int) -> Relation:
     level = f"{literal(low)} + {literal(high - low)} * i / {last}"
     if low + (high - low) * last / last != high:
         level = f"CASE WHEN i = {last} THEN {literal(high)} ELSE {level} END"
-    return _generated(Var(name, "DOUBLE", complete=True), level, points, 1 / points)
+    return _generated(Var(name, "DOUBLE", complete=True), level, (low, high, points), 1 / points)
 
 
 @lru_cache(maxsize=256, typed=True)
-def _generated(var: Var, level: str, count: int, pval: float) -> Relation:
-    exact = isinstance(pval, int)
+def _generated(var: Var, level: str, span: tuple[float, float, int], pval: float) -> Relation:
+    count, exact = span[2], isinstance(pval, int)
     return Relation(
         label=f"a grid of {count:,} points",
         sql=f"range({count}) AS points(i)",
@@ -95,7 +101,7 @@ def _generated(var: Var, level: str, count: int, pval: float) -> Relation:
         magnitude=math.log10(count),
         rows=count,
         distinct={var.name: count},
-        points={var.name: (level, count)},
+        points={var.name: span},
         version=(var, level, count, pval),
     )
 

@@ -14,6 +14,7 @@ from sqlglot import exp, parse_one
 
 from duckpot import algebra, groups
 from duckpot.bayes.densities import checked, double, log_power, log_trials, probability
+from duckpot.bayes.grids import lies_within
 from duckpot.bayes.observations import Event, Observations
 from duckpot.errors import InputError, UndefinedError
 from duckpot.nodes import Contract, Node, Weight, intern
@@ -67,8 +68,9 @@ def binomial(grid: Pot, param: str, successes: int, trials: int) -> Pot:
     if k > n:
         raise InputError(f"There are more successes ({k:,}) than trials ({n:,}).")
     log = f"{literal(_log_choose(n, k))} + {log_trials(double(param), k, n - k)}"
-    weight = _weight(probability(param, log), [param])
-    return grid._new(algebra.reweigh(_points(grid, [param]), weight))
+    points = _points(grid, [param])
+    log = log if lies_within(points, param, 0, 1) else probability(param, log)
+    return grid._new(algebra.reweigh(points, _weight(log, [param])))
 
 
 def _log_choose(n: int, k: int) -> float:
