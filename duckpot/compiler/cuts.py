@@ -10,7 +10,9 @@ from duckpot.nodes import Node, Source, walk
 _MOST_STEPS = 60  # planning one statement grows faster than its length
 
 
-def cut_points(roots: Sequence[Node], wanted: Iterable[Node] = ()) -> list[Node]:
+def cut_points(
+    roots: Sequence[Node], wanted: Iterable[Node] = (), most_steps: int = _MOST_STEPS
+) -> list[Node]:
     """The nodes to compute into tables first, in order.
 
     They are those wanted, those that several statements read, and those at which a statement gets
@@ -21,7 +23,7 @@ def cut_points(roots: Sequence[Node], wanted: Iterable[Node] = ()) -> list[Node]
     length: dict[Node, int] = {}
     for node in order:
         steps = 1 + sum(length[child] for child in node.children)
-        if steps > _MOST_STEPS and node not in roots:
+        if steps > most_steps and node not in roots:
             cuts.add(node)
         length[node] = 0 if node in cuts else steps
 

@@ -218,6 +218,9 @@ def _relation(call: exp.Func, query: exp.Query, standalone: bool) -> str:
     """What follows FROM in place of a table function."""
     if isinstance(call, exp.Anonymous) and call.name == _RELATION:
         return str(call.expressions[standalone].name)
+    if isinstance(call, exp.GenerateSeries) and call.args.get("is_end_exclusive"):
+        bounds = filter(None, map(call.args.get, ("start", "end", "step")))
+        return f"range({', '.join(bound.sql() for bound in bounds)})"
     files, *given = [*filter(None, [call.this]), *call.expressions] or [None]
     options = {each.this.name: each.expression for each in given if isinstance(each, exp.EQ)}
     is_ours = isinstance(files, exp.Array) and "hive_partitioning" in options
@@ -283,11 +286,6 @@ def _scalar(node: exp.Expr, spell: Callable[[exp.Expr], str]) -> str | None:
         case exp.Anonymous() if node.name.lower() in _FUNCTIONS:
             arguments = [text(each) for each in node.expressions]
             return _FUNCTIONS[node.name.lower()].format(*arguments, all=", ".join(arguments))
-        case exp.WindowSpec() if node.find(exp.Column):
-            raise EngineError(
-                "Spark has no window whose width varies, which the narrowest interval needs. "
-                "Project to the variable, and call to_duckdb() first."
-            )
         case exp.RegexpFullMatch():
             return f"({text(node.this)} RLIKE ('^(?:' || {text(node.expression)} || ')\\\\z'))"
         case exp.StrToTime() | exp.Anonymous(this="try_strptime"):

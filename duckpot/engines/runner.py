@@ -27,6 +27,7 @@ from duckpot.variables import PVAL
 DEFAULT_MAX_CELLS = 100_000_000
 _SMALL_RESULT = 100_000  # cells of a computed Pot that is kept in Arrow
 _BROADCAST = 1_000_000  # cells of a table that a cluster may send to every machine
+_CLUSTER_STEPS = 12  # of one statement: Spark plans all of it again after each stage
 _MOST_GROWTH = 1000  # of a product of large tables, over the largest of them
 
 T = TypeVar("T")
@@ -132,10 +133,15 @@ class Runner:
     ) -> list[T]:
         held: dict[Node, Table] = {}
         raw = _summed_by_reader(roots)
-        for node in cut_points(roots, _small_sides(roots) if self.db.distributed else ()):
+        remote = self.db.distributed and not all(root.portable for root in roots)
+        sides = _small_sides(roots) if remote else set()
+        for node in cut_points(roots, sides, _CLUSTER_STEPS) if remote else cut_points(roots):
             part = Statement(node, log=log, held=held, raw=raw)
             table = self.db.hold(part.sql(as_stored=True), part.inputs)
             held[node] = counting.in_database(node, list(node.vars), table, part.log)
+            if remote and table.rows <= _SMALL_RESULT and node not in sides:
+                data = self.db.fetch(f"SELECT * FROM {table.name}")  # what follows may run here
+                held[node] = counting.in_memory(node, list(node.vars), data, part.log)
         lasts = (Statement(root, log=log, held=held, raw=raw) for root in roots)
         return [finish(output, last) for output, last in zip(outputs, lasts, strict=True)]
 

@@ -13,7 +13,7 @@ from duckpot.engines.text.delimited import CsvReader, Part
 from duckpot.errors import InputError
 
 MOST_ON_DRIVER = 10**9  # bytes of files that the driver reads through by itself
-_MISREAD = re.compile(r"Spark cannot split|FAILED_READ_FILE|MALFORMED|TABLE_ALIAS|NUM_COLUMNS")
+_MISREAD = re.compile(r"Spark cannot split|FAILED_READ_FILE|MALFORMED|ARITY_MISMATCH")
 
 
 class SparkCsvReader(CsvReader):
