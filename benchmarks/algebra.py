@@ -94,12 +94,18 @@ def cold_csv(settings: Settings) -> None:
     cold("2. The same from CSV", path, "converted", given, more, {"a bare GROUP BY": 1 / 1.15})
 
 
-def three_tables(settings: Settings) -> None:
+def chain(settings: Settings) -> dict[str, Path]:
+    """The tables ab, bc and cd, with 1M sparse rows each."""
     rows, paths = settings.rows(1_000_000), {}
     for x, y in ["ab", "bc", "cd"]:
         columns = {name: level(x + y + name, rows // 50) for name in (x, y)}
         columns["pval"] = f"1 + {level(x + y, 9)}"
         paths[x + y] = generate(settings, f"{x}{y}.parquet", rows, columns)
+    return paths
+
+
+def three_tables(settings: Settings) -> None:
+    paths = chain(settings)
     join = (
         "SELECT a, sum(ab.pval::DOUBLE * bc.pval * cd.pval) FROM '{ab}' ab "
         "JOIN '{bc}' bc USING (b) JOIN '{cd}' cd USING (c) GROUP BY a"
