@@ -114,7 +114,10 @@ def _encoded(column: pa.ChunkedArray, var: Var) -> tuple[Codes, pa.Array]:
 
     if pa.types.is_dictionary(column.type) and column.num_chunks:
         array = column.combine_chunks()  # each level that occurs is coded once, not each row
-        places = array.indices.cast(pa.int64()).fill_null(len(array.dictionary)).to_numpy()
+        indices = array.indices.cast(pa.int32()) if array.null_count else array.indices
+        places = (
+            indices.fill_null(len(array.dictionary)) if array.null_count else indices
+        ).to_numpy()
         occurs = np.bincount(places, minlength=1) > 0
         used = np.flatnonzero(occurs)
         levels = array.dictionary.take(pa.array(used, mask=used == len(array.dictionary)))

@@ -34,7 +34,7 @@ class Table:
     magnitude: float | None = None  # a bound on |log10| of any non-zero sum of weights
     rows: float | None = None  # exact or estimated
     distinct: dict[str, float] = field(default_factory=dict)  # level counts, as far as known
-    sampled: dict[str, list[str]] = field(default_factory=dict)  # text levels that seem to be all
+    sampled: dict[str, list[Any]] = field(default_factory=dict)  # levels that seem to be all
     points: dict[str, Hashable] = field(default_factory=dict)  # equal for equal float levels
     version: Hashable | None = None  # equal only for equal contents; None if they can change
     portable: bool = False  # any engine can read it

@@ -9,6 +9,7 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import duckpot as dp
@@ -91,6 +92,26 @@ def test_collect_shares_scans(engine, large):
     tables = dp.collect({pair: data[pair] for pair in pairs})
     assert engine.scans <= 3
     assert all(tables[pair].to_dict() == counted(frame, pair) for pair in pairs)
+
+
+@pytest.mark.parametrize("surprise", [False, True])
+def test_hundreds_of_pair_tables_take_one_scan(engine, parquet, surprise):
+    rng = np.random.default_rng(2)
+    frame = pd.DataFrame({f"v{i}": rng.integers(0, 3 + i % 5, 30_000) for i in range(30)})
+    frame = frame.assign(v1=frame.v1.map("t{}".format), v2=frame.v2 + 2020, pval=frame.v0 + 1)
+    frame.loc[:99, "v1"] = None
+    if surprise:  # a level that the sample lacks
+        frame.loc[29_999, "v3"] = 300
+    data = engine.read(parquet(frame)).where("v4 < 5")
+    tables = dp.collect({pair: data[pair] for pair in itertools.combinations(data.vars, 2)})
+    assert (engine.scans > 1) == surprise
+    for pair in [("v0", "v1"), ("v1", "v2"), ("v3", "v29"), ("v4", "v5")]:
+        sums = frame[frame.v4 < 5].fillna("none").groupby(list(pair)).pval.sum().to_dict()
+        assert {
+            tuple("none" if x is None else x for x in k): n
+            for k, n in tables[pair].to_dict().items()
+        } == sums
+    assert tables["v3", "v29"].to_arrow().schema.types == [pa.int64()] * 3
 
 
 @pytest.mark.parametrize("extension", ["parquet", "csv"])

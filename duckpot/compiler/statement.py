@@ -63,7 +63,7 @@ class Statement:
             elif leaves.is_whole(node):
                 done[node] = Input(self._relation(node.table), node.table.log)
             else:
-                is_raw = node in raw and node is not root
+                is_raw = node in raw
                 counts = count(node, self._relation(node.table), is_raw)
                 done[node] = self._add("rows" if is_raw else "counts", counts)._replace(raw=is_raw)
         self._result = done[root]

@@ -10,13 +10,15 @@ import pyarrow as pa
 
 from duckpot.compiler import Statement
 from duckpot.engines.database import Database, Held, TextTable
+from duckpot.errors import InputError
 from duckpot.nodes import Node, Source, intern, moved
-from duckpot.sqltext import literal, quote
+from duckpot.sqltext import column_name, literal, quote
 from duckpot.tables import Memory, Relation, Table
 from duckpot.terms import Formula
 from duckpot.variables import PVAL
 
 MOST_IN_MEMORY = 1_000_000  # cells of a count table that moves to Arrow
+_INTEGERS = {"SMALLINT": pa.int16(), "INTEGER": pa.int32(), "BIGINT": pa.int64()}
 _WORTH_CODING = 300_000  # rows
 
 
@@ -72,6 +74,42 @@ def _hold(db: Database, source: Source) -> Held:
     return db.hold(statement.sql(as_stored=True), statement.inputs)
 
 
+def _enum(table: Table, name: str) -> str | None:
+    """The ENUM type of a text variable whose levels the sample seems to have."""
+    levels = table.sampled.get(name) if table.vars[name].kind == "text" else None
+    if not levels or any("\0" in level for level in levels):
+        return None
+    return f"ENUM({', '.join(map(literal, levels))})"
+
+
+def records(db: Database, source: Source, budget: float) -> Memory | None:
+    """The rows of a source in memory, with one byte for most labels, if they fit the budget."""
+    table = source.table
+    narrow = {name: enum for name in source.keep if (enum := _enum(table, name))}
+    for name, var in source.vars.items():
+        if var.type in _INTEGERS and all(0 <= x < 256 for x in table.sampled.get(name, [-1])):
+            narrow[name] = "UTINYINT"
+    width = 16 + sum(2 if name in narrow else 32 for name in source.keep)
+    if not db.has_enums or table.log or table.rows is None or table.rows * width > budget:
+        return None
+    statement = Statement(source, raw=[source])
+    casts = (f"CAST({quote(n)} AS {narrow[n]})" if n in narrow else quote(n) for n in source.keep)
+    weight = f"CAST({PVAL} AS {'BIGINT' if source.exact else 'DOUBLE'})"
+    sql = f"SELECT {', '.join([*casts, weight])} FROM ({statement.sql(as_stored=True)})"
+    try:
+        *columns, pvals = db.fetch(sql, statement.inputs).combine_chunks().columns
+    except InputError:
+        return None  # a level that the sample lacks; a fault in the data shows again when counting
+    for i, var in enumerate(source.vars.values()):
+        if narrow.get(var.name) == "UTINYINT":
+            levels = pa.array(range(256), _INTEGERS[str(var.type)])
+            columns[i] = pa.DictionaryArray.from_arrays(columns[i].combine_chunks(), levels)
+    data = pa.table([*columns, pvals], [*map(column_name, source.keep), PVAL])
+    found = in_memory(source, source.keep, data)
+    found.unique, found.distinct = False, dict(table.distinct)
+    return found
+
+
 def _coded_counts(db: Database, source: Source) -> pa.Table | None:
     """Count with text cast to ENUMs of the levels seen in the table's head, if that pays.
 
@@ -81,14 +119,13 @@ def _coded_counts(db: Database, source: Source) -> pa.Table | None:
     """
     table = source.table
     tested = {name for term in source.conditions for name in term.names}
-    coded = [name for name in source.keep if name in table.sampled and name not in tested]
+    enums = {name: enum for name in source.keep if (enum := _enum(table, name))}
+    coded = [name for name in enums if name not in tested]
     if not (db.has_enums and coded and (table.rows or 0) >= _WORTH_CODING):
-        return None
-    if any("\0" in level for name in coded for level in table.sampled[name]):
         return None
 
     def code(name: str, value: str) -> str:
-        return f"TRY_CAST({value} AS ENUM({', '.join(map(literal, table.sampled[name]))}))"
+        return f"TRY_CAST({value} AS {enums[name]})"
 
     casts = {name: code(name, table.computed.get(name, quote(name))) for name in coded}
     held = _hold(db, moved(source, replace(table, computed=table.computed | casts)))

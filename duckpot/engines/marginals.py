@@ -13,7 +13,7 @@ from duckpot.nodes import Node, Source
 from duckpot.tables import Memory
 from duckpot.variables import PVAL
 
-_MOST_ROWS = 2**20  # the database reads a longer table quicker than it is coded
+_MOST_ROWS = 2**22  # the database reads a longer table quicker than it is coded
 
 
 class Marginals:

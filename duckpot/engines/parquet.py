@@ -60,7 +60,7 @@ def _sample(groups: Sequence[tuple[str, int]], names: Sequence[str], rows: int) 
     """Rows from the starts of these row groups, or None where it takes DuckDB to read them."""
     import pyarrow.parquet as pq
 
-    batches = []
+    batches: list[pa.RecordBatch] = []
     try:
         for path, own in itertools.groupby(groups, key=lambda group: group[0]):
             with pq.ParquetFile(path, pre_buffer=False, buffer_size=2**16) as file:

@@ -25,6 +25,8 @@ _WORTH_NARROWING = 4000  # rows of a cached table
 _SHARED_CELLS = 2**18  # of a table that serves several asks
 _GUESSED_CELLS = 2**17  # of a table widened by variables that nobody has asked about yet
 _GUESSED_FROM = 64  # columns are looked at for that
+_SUMMED_CELLS = 2**14  # of a table summed in memory for several asks
+_FEW_SCANS = 6  # more are dearer than one that brings the rows into memory, where they fit
 _FEW_TEXT_SCANS = 3  # more are dearer than one scan into a table of all that is needed
 
 
@@ -82,6 +84,8 @@ class Scans:
             inner = {source: moved(source, everything) for source in waiting}
             read = self.read(everything, list(inner.values()))
             return answers | {source: read.get(each, each) for source, each in inner.items()}
+        if len(wanted) > _FEW_SCANS and (summed := self._in_one_scan(table, waiting)):
+            return answers | summed
         for ask in wanted:
             served = [s for s in waiting if s not in answers and _ask(s).within(ask)]
             if not served:
@@ -101,19 +105,31 @@ class Scans:
             answers |= {source: _from(source, wider, counts) for source in served}
         return answers
 
+    def _in_one_scan(self, table: Table, sources: Sequence[Source]) -> dict[Source, Node]:
+        """The sources from one copy of the rows in memory, or nothing if that is too large."""
+        together = merged([_ask(source) for source in sources])
+        rows = counting.records(self.db, _source(table, together), self.cache.budget)
+        if rows is None:
+            return {}
+        self.made += 1
+        waiting = {source: _from(source, together, rows) for source in sources}
+        needs = {source: _lifted(_ask(each)).keep for source, each in waiting.items()}
+        answers: dict[Source, Node] = {}
+        for names in cover(needs.values(), of_table(rows).sizes, _SUMMED_CELLS):
+            counts = self._narrowed(_source(rows, Ask(names))).table
+            for source in [source for source in waiting if needs[source] <= names]:
+                answers[source] = moved(waiting.pop(source), counts)
+        return answers
+
     def _narrowed(self, source: Source) -> Source:
         """A query on a kept table, on just the columns it needs: those sum quicker in numpy."""
-        lifted = _source(source.table, _lifted(_ask(source)))
-        if (source.table.rows or 0) < _WORTH_NARROWING or len(lifted.vars) == len(
-            source.table.vars
-        ):
-            return source
-        cells = self.marginals.of(lifted, lifted.keep, [(name, False) for name in lifted.keep])
-        return (
-            source
-            if cells is None
-            else moved(source, counting.in_memory(lifted, lifted.keep, cells))
-        )
+        table = source.table
+        lifted = _source(table, _lifted(_ask(source)))
+        if (table.rows or 0) >= _WORTH_NARROWING and len(lifted.vars) < len(table.vars):
+            summed = self.marginals.of(lifted, lifted.keep, [(name, False) for name in lifted.keep])
+            if summed is not None:
+                return moved(source, counting.in_memory(lifted, lifted.keep, summed))
+        return source
 
     def plan(self, table: Table, asks: Collection[Ask]) -> list[Ask]:
         """The count tables from which all the asks can be derived, one scan for each."""

@@ -55,10 +55,5 @@ def _extrapolate(table: Table, name: str, head: pa.Array, rows: float) -> None:
         table.distinct[name] = seen * math.sqrt(rows / len(head))
         return
     table.distinct[name] = min(rows, seen + once * (once - 1) / (2 * (twice + 1)))  # Chao, 1984
-    if (
-        table.vars[name].kind == "text"
-        and not once
-        and not head.null_count
-        and seen <= _MOST_SAMPLED
-    ):
-        table.sampled[name] = tally.field("values").to_pylist()
+    if not once and seen <= _MOST_SAMPLED and head.null_count < len(head) / 20:
+        table.sampled[name] = tally.field("values").drop_null().to_pylist()
