@@ -184,4 +184,27 @@ def loading(settings: Settings) -> None:
         race(f"loading {name}", ours, peers, targets={"pgmpy": 5}, same=same, budget=2)
 
 
-WORKLOADS = {"11": scoring, "12": queries, "networks": loading}
+def agreement(settings: Settings) -> None:
+    """The routines other than `query`, against pgmpy's answers to single queries. Not timed."""
+    for name, path in network_files(settings).items():
+        net, peer = dp.read_bif(path), pgmpy_engine(in_pgmpy(path))
+        target, evidence = question(net, 0)
+        known, chance = {}, 0.0
+        for leaf, level in evidence.items():
+            chance += math.log(ask_pgmpy(peer, leaf, known)[level,])
+            known[leaf] = level
+        expected = ask_pgmpy(peer, target, evidence)
+        scored = net.predict({leaf: [level] for leaf, level in evidence.items()}, target)
+        pairs = {
+            "marginals": (net.marginals(evidence)[target].to_dict(), expected),
+            "predict": (scored[target].to_dict(), expected),
+            "map": (expected[net.map(target, evidence)[target],], max(expected.values())),
+            "log_evidence": (net.log_evidence(evidence), chance),
+        }
+        for routine, (ours, theirs) in pairs.items():
+            if not same_cells(ours, theirs, 1e-5):
+                raise SystemExit(f"{name}: {routine} differs from pgmpy")
+        print(f"{name}: {', '.join(pairs)} agree with pgmpy", flush=True)
+
+
+WORKLOADS = {"11": scoring, "12": queries, "networks": loading, "agreement": agreement}

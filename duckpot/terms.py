@@ -110,12 +110,13 @@ class OneOf(OnVariable):
         return f"{self.name} {'not in' if self.negated else 'in'} [{listed(self.values)}]"
 
 
-def _slack(value: Any) -> Any:
+def slack(value: Any) -> Any:
+    """How far a float may be from this one and still be the same grid point."""
     return min(abs(value) * RELATIVE_TOLERANCE, LARGEST_TOLERANCE)
 
 
 def _near(column: str, value: float) -> str:
-    low, high = value - _slack(value), value + _slack(value)
+    low, high = value - slack(value), value + slack(value)
     return f"{column} BETWEEN {literal(low)} AND {literal(high)}"
 
 
@@ -164,7 +165,7 @@ def _bound(var: Var, bound: Any, comparison: str) -> str:
     if var.type == "FLOAT":
         return f"{quote(var.name)} {comparison} CAST({literal(bound)} AS FLOAT)"
     if var.kind == "float" and math.isfinite(bound):
-        bound = float(bound) + (_slack(bound) if comparison in ("<=", ">") else -_slack(bound))
+        bound = float(bound) + (slack(bound) if comparison in ("<=", ">") else -slack(bound))
     return f"{quote(var.name)} {comparison} {literal(bound)}"
 
 

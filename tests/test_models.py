@@ -225,6 +225,16 @@ def test_a_chain_of_2000_variables():
     assert model.query("x1999", {"x0": 1}).values == approx([2 / 3, 1 / 3])
 
 
+def test_float_levels_that_differ_by_rounding_are_one():
+    prior = Pot({"p": [0.1 + 0.2, 0.6], "pval": [0.5, 0.5]})
+    coin = Pot({"p": [0.3, 0.3, 0.6, 0.6], "y": [0, 1, 0, 1], "pval": [0.7, 0.3, 0.4, 0.6]})
+    for model in (dp.Model([prior, coin]), dp.BayesNet({"p": prior, "y": coin})):
+        assert model.marginals()["y"].values == approx([0.55, 0.45])
+        assert model.query("y", {"p": 0.3}).values == approx([0.7, 0.3])
+        assert model.map(evidence={"y": 0}) == {"p": approx(0.3)}
+        assert model.sample(2000, seed=0)["y"].values == approx([1100, 900], abs=80)
+
+
 def test_parents_in_any_order():
     cpts = random_cpts(random.Random(5))
     turned = {

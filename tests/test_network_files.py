@@ -162,6 +162,16 @@ def test_a_malformed_uai_names_its_line(tmp_path, text, message):
         read_text(tmp_path, text, "m.uai")
 
 
+def test_uai_in_pyagrums_order_is_not_guessed(tmp_path):
+    scopes = "1 0   # a\n1 1   # b\n3 0 1 2   # c\n"
+    text = f"BAYES\n3\n2 2 2\n3\n{scopes}2 1 0\n2 0 1\n8 .9 .1 .7 .3 .8 .2 .1 .9\n"
+    with pytest.raises(dp.InputError, match="line 7: .*fastest_parent"):
+        read_text(tmp_path, text, "m.uai")
+    for parent, expected in [("first", 0.8), ("last", 0.7)]:
+        net = dp.read_uai(tmp_path / "m.uai", fastest_parent=parent)
+        assert net.query("var_2").values[0] == approx(expected)
+
+
 def mutated(rng, text):
     pieces = [*'{}();,|"[]#\n 0-.e\0', "/*", "//", "table", "default", "property ", "9" * 30, ""]
     for _ in range(rng.randint(1, 3)):

@@ -20,16 +20,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--do", action="append", default=[], metavar="NAME=LEVEL", help="set by intervention"
     )
     parser.add_argument("--encoding", default="utf-8", help="of a .bif or .uai file")
+    parser.add_argument("--fastest-parent", choices=["first", "last"], help="in a .uai table")
     parser.add_argument("--sql", action="store_true", help="print the SQL instead of the result")
     writing.add_output(parser)
 
 
-def _read(path: str, encoding: str) -> dp.Model:
+def _read(args: argparse.Namespace) -> dp.Model:
+    path = args.model
     name = path.lower().removesuffix(".gz")
     if name.endswith(".bif"):
-        return dp.read_bif(path, encoding)
+        return dp.read_bif(path, args.encoding)
     if name.endswith(".uai"):
-        return dp.read_uai(path, encoding)
+        return dp.read_uai(path, args.encoding, args.fastest_parent)
     if format_of(path) not in (None, "parquet"):
         raise InputError(f"{path} is data, not a model. Ask it with: duckpot query")
     return dp.load_model(path)
@@ -42,7 +44,7 @@ def _levels(options: list[str], model: dp.Model) -> dict[str, Any]:
 
 def run(args: argparse.Namespace) -> None:
     """Run the command."""
-    model = _read(args.model, args.encoding)
+    model = _read(args)
     asked, given = reading.question(args.question, model.vars)
     answer = model.query(given + asked, _levels(args.where, model), _levels(args.do, model))
     if given:

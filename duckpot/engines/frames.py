@@ -54,7 +54,7 @@ def read_frame(data: Any, request: Request) -> Memory:
     variables, arrays = [], []
     for name, column in columns.vars.items():
         array, levels = _labels(_array(by_name[column], column))
-        variables.append(Var(name, _sql_type(array.type, name), levels, not array.null_count))
+        variables.append(Var(name, sql_type_of(array.type, name), levels, not array.null_count))
         arrays.append(array)
     weights = [
         _weights(_array(by_name[column], column), column) for column in columns.weights.values()
@@ -142,7 +142,7 @@ def _labels(array: pa.Array) -> tuple[pa.Array, tuple[Any, ...] | None]:
         values, _ = _labels(array.dictionary)
         if array.type.ordered:
             levels = tuple(values.drop_null().to_pylist()) or None
-        if _sql_type(values.type, "") == "VARCHAR" and not values.null_count and len(values):
+        if sql_type_of(values.type, "") == "VARCHAR" and not values.null_count and len(values):
             return pa.DictionaryArray.from_arrays(array.indices, values), levels
         array = values.take(array.indices)
     if str(array.type) in _PLAINER:
@@ -152,7 +152,8 @@ def _labels(array: pa.Array) -> tuple[pa.Array, tuple[Any, ...] | None]:
     return array, levels
 
 
-def _sql_type(arrow: pa.DataType, name: str) -> str:
+def sql_type_of(arrow: pa.DataType, name: str) -> str:
+    """The DuckDB type of a column of labels."""
     if pa.types.is_dictionary(arrow):
         arrow = arrow.value_type
     if pa.types.is_decimal(arrow):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -20,6 +21,7 @@ from duckpot.errors import TypeMismatchError
 from duckpot.nodes import Node, Source, scan
 from duckpot.sqltext import column_name
 from duckpot.tables import Memory
+from duckpot.terms import slack
 from duckpot.variables import PVAL, Var, meet, read_label, type_of
 
 Codes = NDArray[Any]
@@ -39,6 +41,13 @@ class Domain:
         var = Var(name, type_of(labels), levels or None, None not in labels)
         return Domain(var, pa.array(labels))
 
+    def numbered(self) -> Domain:
+        """The same variable with positions for levels."""
+        sql_type, dtype = ("TINYINT", np.int8) if len(self) < 128 else ("INTEGER", np.int32)
+        return Domain(
+            Var(self.var.name, sql_type, complete=True), pa.array(np.arange(len(self), dtype=dtype))
+        )
+
     def __len__(self) -> int:
         return len(self.array)
 
@@ -52,6 +61,10 @@ class Domain:
         """The position of each level."""
         return {label: i for i, label in enumerate(self.labels)}
 
+    @cached_property
+    def _ascending(self) -> list[Any]:
+        return sorted(label for label in self.labels if label is not None)
+
     def find(self, value: Any) -> int | None:
         """The position of a value, read as the variable's type, if it is a level."""
         try:
@@ -62,9 +75,8 @@ class Domain:
         if found is None and isinstance(value, bool) and self.var.kind == "text":
             found = self.positions.get(label.lower(), self.positions.get(label.upper()))
         if found is None and isinstance(label, float):
-            slack = 1e-7 if self.var.type == "FLOAT" else 1e-12
-            levels = ((level, i) for level, i in self.positions.items() if level is not None)
-            found = next((i for x, i in levels if math.isclose(x, label, rel_tol=slack)), None)
+            near = _near(label, self._ascending)
+            found = None if near is None else self.positions[near]
         return found
 
 
@@ -198,8 +210,20 @@ def _labels(column: pa.DictionaryArray) -> list[Any]:
     return list(labels.to_pylist())
 
 
+def _near(value: float, ascending: Sequence[float]) -> float | None:
+    """The float that differs from `value` only by rounding, so that both are one grid point."""
+    at = bisect.bisect(ascending, value)
+    around = ascending[max(0, at - 1) : at + 1]
+    return next((x for x in around if abs(x - value) <= slack(value)), None)
+
+
 def _domain(var: Var, columns: Sequence[pa.DictionaryArray]) -> Domain:
-    seen = {label for column in columns for label in _labels(column)}
+    seen: set[Any] = set()
+    for column in columns:
+        own = set(_labels(column))
+        if var.kind == "float" and (others := sorted(seen - own - {None})):
+            own = {x for x in own - seen if x is None or _near(x, others) is None}
+        seen |= own
     labels = [*(var.levels or ()), *sorted(seen.difference(var.levels or (), [None]))]
     types = {column.dictionary.type for column in columns}
     if len(types) > 1 or var.type == "FLOAT":

@@ -6,7 +6,6 @@ import itertools
 import textwrap
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
-from statistics import fmean
 from typing import Any
 
 from duckpot.errors import import_extra
@@ -57,6 +56,10 @@ def _neighbours(edges: Sequence[Edge]) -> dict[Hashable, list[Hashable]]:
     return near
 
 
+def _mean(values: Sequence[float]) -> float:
+    return sum(values) / len(values)
+
+
 def _label(node: Hashable) -> str:
     if not isinstance(node, str):
         return ""
@@ -83,16 +86,16 @@ def _across(depth: Mapping[Hashable, int], edges: Sequence[Edge]) -> dict[Hashab
                 pull = [
                     x[n] for n in near[node] if n in x and (sweep > 5 or depth[n] == level + side)
                 ]
-                wanted[node] = fmean(pull) if pull else x.get(node, 0.0)
+                wanted[node] = _mean(pull) if pull else x.get(node, 0.0)
             row = sorted(wanted, key=wanted.__getitem__)
             steps = ((_width(a) + _width(b)) / 2 for a, b in itertools.pairwise(row))
             offsets = dict(zip(row, itertools.accumulate(steps, initial=0.0), strict=True))
             runs: list[list[float]] = []  # neighbours that touch, and so move as one
             for node in row:
                 runs.append([wanted[node] - offsets[node]])
-                while len(runs) > 1 and fmean(runs[-2]) > fmean(runs[-1]):
+                while len(runs) > 1 and _mean(runs[-2]) > _mean(runs[-1]):
                     runs[-2:] = [runs[-2] + runs[-1]]
-            shifts = (shift for run in runs for shift in [fmean(run)] * len(run))
+            shifts = (shift for run in runs for shift in [_mean(run)] * len(run))
             x.update({node: shift + offsets[node] for node, shift in zip(row, shifts, strict=True)})
     return x
 

@@ -6,22 +6,50 @@ what the step keeps is the separator to its parent.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
+
+import numpy as np
 
 from duckpot import algebra
 from duckpot.engines.runner import Output, Runner
 from duckpot.engines.statistics import measure
 from duckpot.hypergraph import contraction_steps
+from duckpot.models import cells
+from duckpot.models.cells import Cells, Domain
 from duckpot.models.question import components, contract, sliced
 from duckpot.nodes import Node, scan, sources
 from duckpot.optimizer.estimate import Estimates, joint_sizes
+from duckpot.tables import Memory
 from duckpot.variables import PVAL
+
+_SHARED_CELLS = 4096
 
 
 def computed(runner: Runner, nodes: Sequence[Node]) -> list[Node]:
     """The nodes as tables, planned together."""
     return [scan(table) for table in runner.compute([Output(node) for node in nodes])]
+
+
+def _numbered(runner: Runner, factors: Sequence[Node]) -> tuple[list[Node], Mapping[str, Domain]]:
+    """Factors in memory with numbers for labels, which makes large messages several times cheaper.
+
+    Also gives the domains that the numbers stand for. Other factors stay as they are.
+    """
+    if not all(factor.portable for factor in factors):
+        return list(factors), {}
+    tables = cells.encode(cells.in_memory(runner, factors))
+    domains = cells.domains_of(tables)
+    numbers = {name: domain.numbered() for name, domain in domains.items()}
+    return [t._replace(domains=tuple(numbers[n] for n in t.names)).node() for t in tables], domains
+
+
+def _labelled(table: Memory, domains: Mapping[str, Domain]) -> Node:
+    """A table of numbered variables with their labels back."""
+    *codes, pvals = (column.to_numpy() for column in table.data.columns)
+    own = tuple(domains[name] for name in table.vars)
+    return Cells(own, np.array(codes).reshape(len(own), len(pvals)), pvals, table.log).node()
 
 
 def _names(nodes: Iterable[Node]) -> list[str]:
@@ -42,8 +70,8 @@ class Tree:
                 measure(runner.db, source.table, source.table.vars)
         estimates = Estimates()
         known = [estimates[factor] for factor in self.up]
-        steps = contraction_steps([each.shape for each in known], joint_sizes(known), frozenset())
-        self.rows = [each.rows for each in known] + [step.rows for step in steps]
+        self.sizes = joint_sizes(known)
+        steps = contraction_steps([each.shape for each in known], self.sizes, frozenset())
         self.cliques = {i: step.inputs for i, step in enumerate(steps, len(self.up))}
         for step in steps:
             inputs = [self.up[i] for i in step.inputs]
@@ -56,24 +84,32 @@ class Tree:
             yield clique, inputs, [n for n in _names(inputs) if n not in self.up[clique].vars]
 
 
-def marginals(runner: Runner, factors: Sequence[Node], names: Iterable[str]) -> list[Node]:
-    """The product summed to each variable in turn, from messages that they all share."""
+def marginals(runner: Runner, factors: Sequence[Node], impossible: str) -> dict[str, Node]:
+    """The normalised product summed to each variable in turn, from messages that they all share."""
+    factors, domains = _numbered(runner, factors)
     tree = Tree(runner, factors)
     down: dict[int, list[Node]] = {len(tree.up) - 1: []}
-    beliefs: dict[str, list[Node]] = {}
-    cheapest: dict[str, float] = {}
+    beliefs: list[Node] = []
     for clique, inputs, own in tree.descent():
-        beliefs.update(dict.fromkeys(own, inputs + down[clique]))
+        groups: list[list[str]] = [[]]  # a few variables share one pass over their clique
+        for name in own:
+            if math.prod(tree.sizes[each] for each in (*groups[-1], name)) > _SHARED_CELLS:
+                groups.append([])
+            groups[-1].append(name)
+        for group in groups:
+            if group or not (own or beliefs):
+                belief = contract(inputs + down[clique], group)
+                beliefs.append(algebra.normalize(belief, (), impossible))
         for place, child in enumerate(tree.cliques[clique]):
             if child in tree.cliques:
                 others = inputs[:place] + inputs[place + 1 :] + down[clique]
                 separator = tree.up[child].vars
                 down[child] = [contract(others, (n for n in _names(others) if n in separator))]
-                for name in separator:
-                    if tree.rows[child] < cheapest.get(name, float("inf")):
-                        cheapest[name] = tree.rows[child]
-                        beliefs[name] = [tree.up[child], *down[child]]
-    return [contract(beliefs[name], [name]) for name in names]
+    if domains:
+        beliefs = [_labelled(table, domains) for table in cells.in_memory(runner, beliefs)]
+    else:
+        beliefs = computed(runner, beliefs)
+    return {name: algebra.project(belief, [name]) for belief in beliefs for name in belief.vars}
 
 
 def conditionals(runner: Runner, factors: Sequence[Node], impossible: str) -> list[Node]:
@@ -94,6 +130,7 @@ def best_assignment(
     runner: Runner, factors: Sequence[Node], names: Collection[str], impossible: str
 ) -> dict[str, Any]:
     """The levels of these variables that have the most mass once the others are summed out."""
+    factors, domains = _numbered(runner, factors)
     summed = []
     for group in components([factor.vars for factor in factors], names):
         inputs = [factors[i] for i in group]
@@ -113,4 +150,4 @@ def best_assignment(
             order = [(PVAL, True), *((name, False) for name in own)]
             (top,) = runner.fetch([Output(algebra.normalize(options, (), impossible), order, 1)])
             best.update(zip(own, (column[0].as_py() for column in top.columns), strict=False))
-    return best
+    return {name: domains[name].labels[x] if domains else x for name, x in best.items()}

@@ -11,9 +11,10 @@ from duckpot.engines.default import default_runner
 from duckpot.engines.files import PathLike
 from duckpot.errors import InputError, UndefinedError
 from duckpot.models import cells, drawing, junction, maxent, sampling, scoring
+from duckpot.models.conditional import Conditional
 from duckpot.models.question import Evidence, Question, split_evidence
 from duckpot.models.unseen import refuse_unseen
-from duckpot.nodes import joined
+from duckpot.nodes import Node, joined
 from duckpot.pot import Names, Pot, as_names, collect, runner_for
 from duckpot.terms import OneOf
 from duckpot.variables import require, schema
@@ -96,12 +97,8 @@ class Model:
         done = do if isinstance(do, Mapping) else {}
         names = [name for name in self._free(evidence) if name not in done]
         question = self._ask(names, evidence, do)
-        nodes = junction.marginals(question.runner, question.sliced(), names)
-        shares = [
-            algebra.normalize(n, (), question.impossible) for n in nodes or [question.reduced([])]
-        ]
-        pots = collect([Pot._of(node, question.runner) for node in shares])
-        return dict(zip(names, pots, strict=False))
+        nodes = junction.marginals(question.runner, question.sliced(), question.impossible)
+        return collect({name: Pot._of(nodes[name], question.runner) for name in names})
 
     def map(self, vars: Names = None, evidence: Evidence = None) -> dict[str, Any]:
         """The most probable levels of `vars` together, with the other variables summed out.
@@ -196,6 +193,12 @@ class Model:
         return Question(
             runner, [pot._node for pot in pots], values, impossible(values, likelihoods)
         )
+
+    def _for_records(
+        self, targets: Collection[str], observed: Collection[str], fixed: Collection[str]
+    ) -> tuple[list[Conditional], list[Node]]:
+        """The tables and factors for scoring records, which all have a level of those `fixed`."""
+        return [], [pot._node for pot in self._pots]
 
     def _log_total(self) -> float:
         question = self._question(None, {}, [], {})

@@ -19,6 +19,7 @@ from duckpot.models.conditional import Absent, Conditional, table_error
 from duckpot.models.fitting import Fitted
 from duckpot.models.model import Model, impossible
 from duckpot.models.question import Evidence, Question, components
+from duckpot.nodes import Node
 from duckpot.pot import Pot, runner_for
 from duckpot.variables import plain, require, schema
 
@@ -142,11 +143,7 @@ class BayesNet(Model):
         likelihoods: list[Pot],
         do: Mapping[str, Any],
     ) -> Question:
-        """Only ancestors matter, as every other table sums to 1.
-
-        Of those, a part that the evidence cuts off is a constant, of which only the tables that
-        could make it 0 are kept.
-        """
+        """Only ancestors matter, as every other table sums to 1."""
         runner = runner_for(likelihoods) or default_runner()
         question = Question(runner, [], dict(values), impossible(values, likelihoods))
         seen = {} if names is None else self._check_levels(values, "The evidence is impossible")
@@ -160,24 +157,18 @@ class BayesNet(Model):
         if many := [name for name, value in do.items() if algebra.is_many(value)]:
             raise InputError(f"do= sets {many[0]!r} to one level, not to {do[many[0]]!r}.")
         tables = [self._tables[name] for name in relevant if name not in do]
-        scopes = [*(table.cells.names for table in tables), *(list(node.vars) for node in others)]
-        fixed, asked = question.fixed, set()
-        for group in components(scopes, fixed):
-            free = {name for i in group for name in scopes[i]} - fixed
-            if names is None or not free.isdisjoint(names):
-                asked.update(group)
-        question.tables = [table for i, table in enumerate(tables) if i in asked]
-        kept, needed = [], {name for node in others for name in node.vars}
+        fixed = question.fixed
         shown = {*(names or ()), *(values.keys() - fixed)}
-        for i, table in reversed(list(enumerate(tables))):
-            child = table.child
-            limits = (child in seen or child in needed) and not table.allows(seen.get(child))
-            if i in asked or child in shown or limits:
-                kept += table.factors
-                needed.update(table.cells.names)
-        question.factors = [*reversed(kept), *others]
+        question.tables, question.factors = _pruned(tables, others, names, fixed, seen, shown)
+        needed = {name for factor in question.factors for name in factor.vars}
         question.values = {n: value for n, value in question.values.items() if n in needed}
         return question
+
+    def _for_records(
+        self, targets: Collection[str], observed: Collection[str], fixed: Collection[str]
+    ) -> tuple[list[Conditional], list[Node]]:
+        tables = [self._tables[name] for name in self._ancestors([*targets, *observed])]
+        return _pruned(tables, [], targets, fixed, dict.fromkeys(observed), ())
 
     def _check_levels(self, values: Mapping[str, Any], failure: str) -> dict[str, int]:
         """The position of each value that is one label. Raises if it is not a level."""
@@ -203,6 +194,35 @@ class BayesNet(Model):
         if any(self._evidence(evidence)):
             return super()._sources(evidence)
         return [sampling.Source(self._tables[n].cells, self._tables[n]) for n in self._order]
+
+
+def _pruned(
+    tables: Sequence[Conditional],
+    others: Sequence[Node],
+    names: Collection[str] | None,
+    fixed: Collection[str],
+    seen: Mapping[str, int | None],
+    shown: Collection[str],
+) -> tuple[list[Conditional], list[Node]]:
+    """The tables that an answer on `names` depends on, and the factors to multiply for it.
+
+    What the `fixed` variables cut off is a constant. Of that, only the tables of the variables
+    `shown` are kept, and those that could make it 0 at the levels `seen` (None for any).
+    """
+    scopes = [*(table.cells.names for table in tables), *(list(node.vars) for node in others)]
+    asked = set()
+    for group in components(scopes, fixed):
+        free = {name for i in group for name in scopes[i] if name not in fixed}
+        if names is None or not free.isdisjoint(names):
+            asked.update(group)
+    kept, needed = [], {name for node in others for name in node.vars}
+    for i, table in reversed(list(enumerate(tables))):
+        child = table.child
+        limits = (child in seen or child in needed) and not table.allows(seen.get(child))
+        if i in asked or child in shown or limits:
+            kept += table.factors
+            needed.update(table.cells.names)
+    return [table for i, table in enumerate(tables) if i in asked], [*reversed(kept), *others]
 
 
 def _parents_first(scopes: Mapping[str, Sequence[str]]) -> list[str]:

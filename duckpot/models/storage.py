@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from duckpot.engines.default import default_runner
 from duckpot.engines.files import PathLike, replacing
-from duckpot.engines.frames import _sql_type
+from duckpot.engines.frames import sql_type_of
 from duckpot.errors import InputError
 from duckpot.models import cells
 from duckpot.models.cells import Cells, Domain
@@ -108,7 +108,7 @@ def _model(header: Mapping[str, Any], data: pa.Table) -> Model:
     for each in header["variables"]:
         name, labels = each["name"], data[each["column"]].slice(start, each["levels"])
         declared = tuple(labels.slice(0, each["declared"]).to_pylist()) or None
-        var = Var(name, _sql_type(labels.type, name), declared, not labels.null_count)
+        var = Var(name, sql_type_of(labels.type, name), declared, not labels.null_count)
         domains[name] = Domain(var, labels.combine_chunks())
         start += each["levels"]
     tables = []

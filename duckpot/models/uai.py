@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
+from typing import Literal
 
 import numpy as np
 
@@ -18,14 +19,22 @@ from duckpot.models.textfile import at_line, read_text
 from duckpot.pot import Pot
 
 _MOST_LEVELS = 10_000_000  # of all the variables together
+_NAMED = re.compile(r"\d   # \S")  # how pyAgrum ends the line of each scope
 
 
-def read_uai(path: PathLike, encoding: str = "utf-8") -> Model:
+def read_uai(
+    path: PathLike, encoding: str = "utf-8", fastest_parent: Literal["first", "last"] | None = None
+) -> Model:
     """The model in a UAI file, or a `.gz` of one: a `BayesNet` for BAYES, a `Model` for MARKOV.
 
-    The variables are named `var_0`, `var_1` and so on, and their levels are 0, 1 and so on.
+    The variables are named `var_0`, `var_1` and so on, and their levels are 0, 1 and so on. In a
+    BAYES table the last parent changes fastest, but pyAgrum writes the first so. A file that looks
+    like pyAgrum's is refused until `fastest_parent` says which it is.
     """
-    words = _Words(path, read_text(path, encoding))
+    if fastest_parent not in (None, "first", "last"):
+        raise InputError(f"fastest_parent= is 'first' or 'last', not {fastest_parent!r}.")
+    text = read_text(path, encoding)
+    words = _Words(path, text)
     kind = words.take(1, "MARKOV or BAYES")[0].upper()
     if kind not in ("MARKOV", "BAYES"):
         raise words.unexpected("MARKOV or BAYES")
@@ -43,6 +52,15 @@ def read_uai(path: PathLike, encoding: str = "utf-8") -> Model:
         places.append(words.at - 1)
         if len(set(scopes[-1])) < count:
             raise words.fault(f"Table {i} names a variable twice.")
+    if kind == "BAYES" and fastest_parent == "first":
+        scopes = [[*scope[-2::-1], scope[-1]] for scope in scopes]
+    elif kind == "BAYES" and not fastest_parent and len(_NAMED.findall(text)) == len(scopes):
+        for place in (place for place, s in zip(places, scopes, strict=True) if len(s) > 2):
+            raise words.fault(
+                "The order of this table is unclear: the file looks like pyAgrum's, whose first "
+                "parent changes fastest. Set fastest_parent to 'first', or to 'last' as is usual.",
+                place,
+            )
     tables = []
     for i, scope in enumerate(scopes):
         count = words.integer(f"the number of cells of table {i}", size(scope), size(scope))
