@@ -98,6 +98,14 @@ def test_records_bound_every_step():
     assert any(step.support for step in steps) and max(step.rows for step in steps) <= 3e5
 
 
+def test_a_few_records_cost_little_more_than_their_evidence():
+    sizes = dict.fromkeys("abcdefg", 30) | dict.fromkeys("uvwxyz", 10)
+    hidden = shapes(["abc", "bcd", "cde", "def", "efg"], sizes)
+    readings = shapes(["au", "bv", "cw", "dx", "ey", "fz"], sizes)
+    steps = checked([*hidden, *readings, Shape(frozenset("uvwxyz"), 2)], sizes, "uvwxyzg")
+    assert max(step.rows for step in steps) <= 2 * 30**3
+
+
 def test_the_estimate_for_one_step():
     sizes = dict.fromkeys("abc", 100)
     factors = [Shape(frozenset("ab"), 1000), Shape(frozenset("bc"), 200)]

@@ -50,26 +50,45 @@ def contraction_steps(
     guide = _guide(factors, costs, keep)
     if guide is not None:
         costs = Costs(sizes, factors[guide])
+    return _fused(factors, _searched(factors, costs, keep, guide), costs)
+
+
+def _searched(factors: Sequence[Shape], costs: Costs, keep: Names, guide: int | None) -> list[Step]:
+    """The best steps of as many attempts as their cost pays for."""
     best = Elimination(factors, costs, keep, guide, 0)
     for kind in range(1, SCORES):
         if len(factors) > 2 and best.work > kind * len(factors) * _ROWS_PER_FACTOR:
             other = Elimination(factors, costs, keep, guide, kind, give_up=best.work)
             best = other if other.work < best.work else best
-    steps = best.steps
+    if guide is not None and len(factors) > 2 and best.work > len(factors) * _ROWS_PER_FACTOR:
+        plan = _for_one_record(factors, costs, keep, guide)
+        other = Elimination(factors, costs, keep, guide, 0, plan=plan)
+        best = other if other.work < best.work else best
     if guide is None and len(factors) > 2 and best.work < _HOPELESS:
-        steps = anneal(factors, steps, costs, best.work)
-    return _fused(factors, steps, costs)
+        return anneal(factors, best.steps, costs, best.work)
+    return best.steps
 
 
 def _guide(factors: Sequence[Shape], costs: Costs, keep: Names) -> int | None:
     """The factor on kept variables that rules out the largest share of their combinations."""
     ratios = {
-        i: costs.dense(scope) / max(rows, STEP_ROWS)
+        i: costs.dense(scope) / max(rows, 1.0)
         for i, (scope, rows) in enumerate(factors)
-        if len(scope) > 1 and scope <= keep
+        if scope <= keep
     }
     best = max(ratios, key=ratios.__getitem__, default=None)
     return best if best is not None and ratios[best] > 4 else None
+
+
+def _for_one_record(factors: Sequence[Shape], costs: Costs, keep: Names, guide: int) -> list[Step]:
+    """Steps for the other factors, as if each of the guide's variables had one level."""
+    fixed = factors[guide].scope
+    sliced = [
+        Shape(scope - fixed, max(1.0, rows / costs.dense(scope & fixed)))
+        for i, (scope, rows) in enumerate(factors)
+        if i != guide
+    ]
+    return _searched(sliced, Costs(costs.sizes), keep - fixed, None)
 
 
 def _fused(factors: Sequence[Shape], steps: list[Step], costs: Costs) -> list[Step]:

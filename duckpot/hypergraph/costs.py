@@ -41,7 +41,6 @@ class Costs:
 
     def __init__(self, sizes: Mapping[str, float], guide: Shape | None = None) -> None:
         self.sizes, self.guide = sizes, guide
-        self.most_guided = max(guide.rows, STEP_ROWS) if guide else math.inf
         self._cells: dict[Names, float] = {}
 
     def dense(self, names: Iterable[str]) -> float:
@@ -51,8 +50,8 @@ class Costs:
     def cells(self, names: Names) -> float:
         if (cells := self._cells.get(names)) is None:
             cells = self.dense(names)
-            if self.guide and cells > self.most_guided:
-                guided = min(self.dense(names & self.guide.scope), self.most_guided)
+            if self.guide and cells > STEP_ROWS:
+                guided = min(self.dense(names & self.guide.scope), max(1.0, self.guide.rows))
                 cells = guided * self.dense(names - self.guide.scope)
             self._cells[names] = cells
         return cells
@@ -87,10 +86,13 @@ class Costs:
         """The part of the guide to join with these shapes, unless they are few enough without."""
         if self.guide is None:
             return None
-        names = self.guide.scope & Names().union(*(shape.scope for shape in shapes))
-        if self.dense(names) <= self.most_guided or any(names <= each.scope for each in shapes):
+        scope = Names().union(*(shape.scope for shape in shapes))
+        names, rows = self.guide.scope & scope, max(1.0, self.guide.rows)
+        if self.dense(names) <= rows or self.dense(scope) <= STEP_ROWS:
             return None
-        return Shape(names, self.guide.rows)
+        if any(names <= s.scope and s.rows <= rows * self.dense(s.scope - names) for s in shapes):
+            return None
+        return Shape(names, rows)
 
     def together(self, shapes: Sequence[Shape], work: float) -> bool:
         """Whether a join this cheap stays cheap in whatever order the database makes it."""

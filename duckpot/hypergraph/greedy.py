@@ -23,6 +23,7 @@ class Elimination:
         guide: int | None,
         kind: int,
         give_up: float = math.inf,
+        plan: Sequence[Step] = (),
     ) -> None:
         self.costs, self.keep, self.guide, self.kind = costs, keep, guide, kind
         self.shapes = list(factors)
@@ -33,7 +34,17 @@ class Elimination:
                 self.holders.setdefault(name, set()).add(index)
         self.steps: list[Step] = []
         self.work = 0.0
-        self._run(give_up)
+        if plan:
+            self._follow(plan)
+        else:
+            self._run(give_up)
+
+    def _follow(self, plan: Sequence[Step]) -> None:
+        """Take the order from a plan for the factors other than the guide."""
+        made = [i for i in range(len(self.shapes)) if i != self.guide]
+        for step in plan:
+            made.append(self._few([made[i] for i in step.inputs]))
+        self._multiply(self.live)
 
     def _run(self, give_up: float) -> None:
         scores = {name: self._score(name) for name in sorted(self.holders.keys() - self.keep)}

@@ -99,7 +99,10 @@ def _estimate(node: Node, children: list[Estimate]) -> Estimate:
         case Contract(factors=[_, _, *_]):
             sizes = joint_sizes(children)
             shapes = [child.shape for child in children]
-            whole = Estimate(contracted_rows(shapes, sizes, frozenset(node.keep)), sizes)
+            rows = contracted_rows(shapes, sizes, frozenset(node.keep))
+            for child in children:  # a join keeps only the levels that every factor has
+                sizes.update({name: min(size, sizes[name]) for name, size in child.sizes.items()})
+            whole = Estimate(rows, sizes)
         case Combine(op="+" | "-"):
             whole = Estimate(sum(child.rows for child in children), joint_sizes(children))
         case Map():
