@@ -65,12 +65,30 @@ class Coded(NamedTuple):
 
     def _ranks(self, names: Sequence[str]) -> Codes:
         """The place of each row among the distinct rows."""
-        index, size = np.zeros(len(self.pvals), np.int64), 1
-        for name in names:
-            if size * self.sizes[name] >= 2**63:
-                index, size = np.unique(index, return_inverse=True)[1], len(index)
-            index, size = index * self.sizes[name] + self.codes[name], size * self.sizes[name]
-        return np.unique(index, return_inverse=True)[1]
+        columns, sizes = ([of[name] for name in names] for of in (self.codes, self.sizes))
+        return np.unique(row_keys(columns, sizes, len(self.pvals)), return_inverse=True)[1]
+
+
+def row_keys(columns: Iterable[Any], sizes: Iterable[Any], rows: int) -> Codes:
+    """One integer for each row, in the rows' order: its place in the dense table, if that fits."""
+    keys, bound = np.zeros(rows, np.int64), 1
+    for column, size in zip(columns, sizes, strict=True):
+        if bound * size >= 2**62:
+            keys, bound = np.unique(keys, return_inverse=True)[1], rows
+        keys, bound = keys * size + column, bound * size
+    return keys
+
+
+def factorized(column: pa.ChunkedArray) -> pa.DictionaryArray:
+    """A column as its distinct labels, missing included, and each row's place among them."""
+    array = column.combine_chunks()
+    array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
+    return array.dictionary_encode(null_encoding="encode")
+
+
+def number_type(levels: int) -> tuple[str, type[np.integer[Any]]]:
+    """The SQL and numpy types of a variable whose levels are the numbers below this."""
+    return ("TINYINT", np.int8) if levels < 128 else ("INTEGER", np.int32)
 
 
 def sums(index: Codes, pvals: Floats, size: int = 0) -> Floats:

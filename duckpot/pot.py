@@ -628,7 +628,7 @@ class Pot:
 
     def to_duckdb(self) -> Pot:
         """The same Pot, computed into memory. It no longer needs the engine that it came from."""
-        return self._of(scan(self._engine.download(self._output())), None, self._order)
+        return self._of(scan(self._engine.download([self._node])[0]), None, self._order)
 
     def to_batches(self, rows: int = 122_880) -> pa.RecordBatchReader:
         """The cells as a stream of Arrow batches, for results larger than memory."""

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from duckpot import algebra, factories, groups
+from duckpot import algebra, coded, factories, groups
 from duckpot.engines.runner import Output, Runner
 from duckpot.errors import InputError
 from duckpot.nodes import Node, scan
@@ -65,7 +65,7 @@ def _starts(table: pa.Table, names: Sequence[str]) -> Any:
     """The first row of each group of a sorted table."""
     is_first = np.arange(table.num_rows) == 0
     for name in names:
-        codes = table[name].combine_chunks().dictionary_encode().indices.fill_null(-1).to_numpy()
+        codes = coded.factorized(table[name]).indices.to_numpy()
         is_first[1:] |= codes[1:] != codes[:-1]
     return np.flatnonzero(is_first)
 

@@ -1,6 +1,7 @@
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from networks import ASIA, read_text
 
 import duckpot as dp
 
@@ -23,3 +24,8 @@ def parquet(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture(scope="module")
+def asia(tmp_path_factory):
+    return read_text(tmp_path_factory.mktemp("asia"), ASIA)

@@ -10,7 +10,7 @@ import pytest
 from pytest import approx
 
 import duckpot as dp
-from duckpot.engines import runner
+from duckpot.engines import sizing
 from duckpot.learn import fit, naive_bayes, score
 
 LEVELS = {"a": ["x", "y", None], "b": [0, 1], "c": [True, False], "it's": [0.5, 1.5, 2.5, 4.0]}
@@ -167,7 +167,7 @@ def textbook_score(data, edges, kind, size=10):
 @pytest.mark.parametrize("held", [False, True])
 def test_scores_follow_their_definitions(kind, held, monkeypatch):
     if held:  # every table counts as large, and is tallied in the engine
-        monkeypatch.setattr(runner, "_SMALL_RESULT", 1)
+        monkeypatch.setattr(sizing, "SMALL", 1)
     data = records(25)
     for edges in ([], EDGES):
         found = score(dp.Pot(data), edges, kind, equivalent_sample_size=3)

@@ -6,7 +6,6 @@ import random
 
 import pytest
 from networks import (
-    ASIA,
     SHAPES,
     cells_of,
     joint,
@@ -17,17 +16,11 @@ from networks import (
     pot,
     random_cpts,
     random_table,
-    read_text,
 )
 from pytest import approx
 
 import duckpot as dp
 from duckpot import Pot
-
-
-@pytest.fixture(scope="module")
-def asia(tmp_path_factory):
-    return read_text(tmp_path_factory.mktemp("asia"), ASIA)
 
 
 def yes(result):

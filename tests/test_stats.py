@@ -18,7 +18,7 @@ from scipy.stats import contingency
 import duckpot as dp
 from duckpot import Pot, stats
 from duckpot.cli import main
-from duckpot.engines import runner
+from duckpot.engines import sizing
 
 PATH = Path(__file__).parents[1] / "examples" / "berkeley.csv"
 BERKELEY = dp.read(PATH, weight="n")
@@ -134,7 +134,7 @@ def test_an_empty_stratum_is_named():
 
 @pytest.mark.parametrize("small_result", [100_000, 12])
 def test_associations_match_scipy(small_result, monkeypatch):
-    monkeypatch.setattr(runner, "_SMALL_RESULT", small_result)
+    monkeypatch.setattr(sizing, "SMALL", small_result)
     dense, pot = sparse(2)
     found = stats.associations(pot).to_pylist()
     assert [row["mutual_information"] for row in found] == sorted(

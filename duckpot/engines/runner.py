@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -10,7 +9,7 @@ import pyarrow as pa
 
 from duckpot import optimizer
 from duckpot.compiler import Order, Statement, cut_points, needs_logs
-from duckpot.engines import counting
+from duckpot.engines import counting, sizing
 from duckpot.engines.cache import CountCache
 from duckpot.engines.database import Database, TextTable
 from duckpot.engines.explain import explain
@@ -18,17 +17,14 @@ from duckpot.engines.scans import Scans, by_table
 from duckpot.engines.statistics import measure
 from duckpot.errors import OutOfRangeError, TooLargeError
 from duckpot.keys import match_keys
-from duckpot.nodes import Combine, Contract, Map, Node, Source, moved, rewrite, sources, uses, walk
-from duckpot.optimizer.estimate import Estimates, largest_product
+from duckpot.nodes import Contract, Node, Source, moved, rewrite, sources, walk
+from duckpot.optimizer.estimate import Estimates
 from duckpot.optimizer.shrink import shrink
 from duckpot.tables import Memory, Table
 from duckpot.variables import PVAL
 
 DEFAULT_MAX_CELLS = 100_000_000
-_SMALL_RESULT = 100_000  # cells of a computed Pot that is kept in Arrow
-_BROADCAST = 1_000_000  # cells of a table that a cluster may send to every machine
 _CLUSTER_STEPS = 12  # of one statement: Spark plans all of it again after each stage
-_MOST_GROWTH = 1000  # of a product of large tables, over the largest of them
 
 T = TypeVar("T")
 Read = Callable[[Table, Sequence[Source]], Mapping[Source, Node]]
@@ -80,14 +76,14 @@ class Runner:
 
         def keep(output: Output, last: Statement) -> Table:
             names = list(output.node.vars)
-            if estimates[last.root].rows <= _SMALL_RESULT and last.root.portable:
+            if estimates[last.root].rows <= sizing.SMALL and last.root.portable:
                 data = marginals.of(last.root, names, output.order) if self.optimize else None
                 if data is None:
                     data = self.db.fetch(output.sql(last, as_stored=True), last.inputs)
             else:
                 held = self.db.hold(last.sql(names, as_stored=True), last.inputs)
                 table = counting.in_database(last.root, names, held, last.log)
-                if held.rows > _SMALL_RESULT:
+                if held.rows > sizing.SMALL:
                     return table
                 again = Statement(last.root, held={last.root: table})
                 data = self._fetch(output, again, as_stored=True)
@@ -97,15 +93,15 @@ class Runner:
 
         return self.run(outputs, keep, measured=True)
 
-    def download(self, output: Output) -> Memory:
-        """The result in Arrow, as a table to build on. Values too small for a double are kept."""
+    def download(self, nodes: Sequence[Node]) -> list[Memory]:
+        """The results in Arrow, as tables to build on. Values too small for a double are kept."""
 
         def keep(output: Output, last: Statement) -> Memory:
             names = list(output.node.vars)
             data = self.db.fetch(last.sql(names, as_stored=True), last.inputs)
             return counting.in_memory(last.root, names, data, last.log)
 
-        return self.run([output], keep)[0]
+        return self.run([Output(node) for node in nodes], keep)
 
     def run(
         self,
@@ -117,7 +113,9 @@ class Runner:
         with self.db.running():
             nodes = [output.node for output in outputs]
             roots = self.plan(nodes, self.scans.read, measured, shrunk=self.db.has_lists)
-            self._refuse_huge(roots)
+            self.check_cells(
+                sizing.blown_up(roots, self.max_cells), "The largest step of this product"
+            )
             try:
                 return self._execute(outputs, roots, finish, log=False)
             except OutOfRangeError:
@@ -132,14 +130,14 @@ class Runner:
         log: bool,
     ) -> list[T]:
         held: dict[Node, Table] = {}
-        raw = _summed_by_reader(roots)
+        raw = sizing.summed_by_reader(roots)
         remote = self.db.distributed and not all(root.portable for root in roots)
-        sides = _small_sides(roots) if remote else set()
+        sides = sizing.small_sides(roots) if remote else set()
         for node in cut_points(roots, sides, _CLUSTER_STEPS) if remote else cut_points(roots):
             part = Statement(node, log=log, held=held, raw=raw)
             table = self.db.hold(part.sql(as_stored=True), part.inputs)
             held[node] = counting.in_database(node, list(node.vars), table, part.log)
-            if remote and table.rows <= _SMALL_RESULT and node not in sides:
+            if remote and table.rows <= sizing.SMALL and node not in sides:
                 data = self.db.fetch(f"SELECT * FROM {table.name}")  # what follows may run here
                 held[node] = counting.in_memory(node, list(node.vars), data, part.log)
         lasts = (Statement(root, log=log, held=held, raw=raw) for root in roots)
@@ -149,7 +147,7 @@ class Runner:
         """One statement that gives the result on any connection."""
         with self.db.running():
             (root,) = self.plan([output.node], self.scans.standalone)
-        raw = _summed_by_reader([root])
+        raw = sizing.summed_by_reader([root])
         return output.sql(Statement(root, log=needs_logs(root), raw=raw, standalone=True))
 
     def explain(self, node: Node) -> str:
@@ -184,31 +182,12 @@ class Runner:
                 if isinstance(source, Source):
                     tested = (name for term in source.conditions for name in term.names)
                     measure(self.db, source.table, dict.fromkeys([*source.keep, *tested]))
-        if any(node.broadcast for node in products):
-            self._refuse_dense(products)
+        for cells, what in sizing.filled_in(products):
+            self.check_cells(cells, what)
         if self.optimize and products:
             for step in optimizer.AFTER_SCANS:
                 roots = step(roots)
         return list(roots)
-
-    def _refuse_dense(self, products: Sequence[Contract]) -> None:
-        estimates = Estimates()
-        for node in products:
-            rows = estimates[node].rows if node.broadcast else 0
-            if rows > self.max_cells and rows > max(estimates[f].rows for f in node.factors):
-                self.check_cells(rows, f"Filling in every combination of {', '.join(node.vars)}")
-
-    def _refuse_huge(self, roots: Sequence[Node]) -> None:
-        """Refuse a product that passes the limit, unless the data is about as large itself."""
-        order = walk(roots)
-        rows = [node.table.rows for node in order if isinstance(node, Source)]
-        known = [max(1.0, each) for each in rows if each is not None]
-        if len(known) < len(rows) or math.prod(known, start=1.0) <= self.max_cells:
-            return
-        allowed = max(known) * _MOST_GROWTH if max(known) > _SMALL_RESULT else 0
-        cells = largest_product(roots, order)
-        if cells > allowed:
-            self.check_cells(cells, "The largest step of this product")
 
     def check_cells(self, cells: float, what: str) -> None:
         """Refuse a dense table that passes the limit."""
@@ -217,37 +196,3 @@ class Runner:
                 f"{what} needs about {cells:.3g} cells, past the limit of {self.max_cells:,}. "
                 "Use fewer variables or levels, or raise the engine's max_cells."
             )
-
-
-def _small_sides(roots: Sequence[Node]) -> set[Node]:
-    """The computed tables that seem far smaller than a table that they are joined to.
-
-    Once one is held a cluster knows its size, and sends it to the large one, which stays in place.
-    """
-    estimates, small = Estimates(), set()
-    for node in walk(roots):
-        if isinstance(node, Contract) or isinstance(node, Combine) and node.op == "/":
-            most = max(estimates[child].rows for child in node.children)
-            for child in node.children if most > _SMALL_RESULT else ():
-                if not child.portable and estimates[child].rows <= min(most / 10, _BROADCAST):
-                    small.add(child)
-    return small
-
-
-def _summed_by_reader(roots: Sequence[Node]) -> set[Node]:
-    """The sources that need no grouping: their one reader groups, and only looks rows up."""
-    order = walk(roots)
-    readers = uses(roots, order)
-    raw: set[Node] = set()
-    for node in order:
-        merges = isinstance(node, Map) and node.shape == "merge" and not node.weight
-        if merges or isinstance(node, Contract) and node.op == "sum":
-            widest = max(node.children, key=lambda child: len(child.vars))
-            covers = all(child.vars.keys() <= widest.vars.keys() for child in node.children)
-            groups = merges or len(node.vars) < len(widest.vars)
-            if isinstance(widest, Source) and readers[widest] == 1 and covers and groups:
-                table = widest.table
-                whole = len(widest.keep) == len(table.vars)
-                if not table.unique and (whole or not isinstance(table, Memory)):
-                    raw.add(widest)
-    return raw

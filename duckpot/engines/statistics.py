@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
+from duckpot import coded
 from duckpot.engines.database import Database, TextTable
 from duckpot.sqltext import column_name, quote
 from duckpot.tables import Memory, Relation, Table
@@ -41,14 +42,14 @@ def measure(db: Database, table: Table, names: Iterable[str]) -> None:
         elif whole or not head.num_rows:
             table.distinct[name] = max(1, len(column.unique()))
         else:
-            _extrapolate(table, name, column.combine_chunks(), table.rows)
+            _extrapolate(table, name, column, table.rows)
 
 
-def _extrapolate(table: Table, name: str, head: pa.Array, rows: float) -> None:
+def _extrapolate(table: Table, name: str, head: pa.ChunkedArray, rows: float) -> None:
     tally = head.value_counts()
     counts = tally.field("counts").to_numpy()
     seen, once, twice = len(counts), int((counts == 1).sum()), int((counts == 2).sum())
-    codes = head.dictionary_encode().indices.cast(pa.int64()).fill_null(-1).to_numpy()
+    codes = coded.factorized(head).indices.to_numpy()
     if (codes[1:] != codes[:-1]).sum() < 2 * seen and once < seen / 2:
         # Levels come in long runs, as in a sorted file. The truth is between these levels and as
         # many for every such sample, so the geometric mean is wrong by the least.

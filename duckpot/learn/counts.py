@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from duckpot import algebra, coded, reshape
-from duckpot.engines.runner import Output
 from duckpot.errors import NO_COUNTS, InputError
 from duckpot.learn.columns import numbered
 from duckpot.nodes import Source
@@ -105,7 +104,7 @@ class Counts:
         width = 8 + sum(1 if var.type == "TINYINT" else 16 for var in held.vars.values())
         budget = max(_LEAST_BUDGET, pot._engine.scans.cache.budget)
         if not held.log and (held.rows or 0) * width <= budget:
-            table = pot._engine.download(Output(pot._node))
+            (table,) = pot._engine.download([pot._node])
             if coded.is_codable(table, pot.vars):
                 self._joint = coded.encode(table, pot.vars)[0]
 

@@ -14,9 +14,9 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from duckpot.compiler import Statement
-from duckpot.engines import counting
-from duckpot.engines.runner import Output, Runner
+from duckpot import coded
+from duckpot.compiler.leaves import is_whole
+from duckpot.engines.runner import Runner
 from duckpot.errors import TypeMismatchError
 from duckpot.nodes import Node, Source, scan
 from duckpot.sqltext import column_name
@@ -43,7 +43,7 @@ class Domain:
 
     def numbered(self) -> Domain:
         """The same variable with positions for levels."""
-        sql_type, dtype = ("TINYINT", np.int8) if len(self) < 128 else ("INTEGER", np.int32)
+        sql_type, dtype = coded.number_type(len(self))
         return Domain(
             Var(self.var.name, sql_type, complete=True), pa.array(np.arange(len(self), dtype=dtype))
         )
@@ -134,12 +134,7 @@ def combinations(domains: Sequence[Domain]) -> Codes:
 
 def row_keys(domains: Sequence[Domain], codes: Codes) -> Codes:
     """One integer for each column of `codes`, in the order of `combinations`."""
-    keys, bound = np.zeros(codes.shape[1], np.int64), 1
-    for domain, column in zip(domains, codes, strict=True):
-        if bound * len(domain) >= 2**62:
-            keys, bound = np.unique(keys, return_inverse=True)[1], len(keys)
-        keys, bound = keys * len(domain) + column, bound * len(domain)
-    return keys
+    return coded.row_keys(codes, map(len, domains), codes.shape[1])
 
 
 def setting(domains: Sequence[Domain], codes: Iterable[Any]) -> str:
@@ -157,22 +152,15 @@ def first_absent(domains: Sequence[Domain], codes: Codes) -> str:
 
 def in_memory(runner: Runner, nodes: Sequence[Node]) -> list[Memory]:
     """The nodes as Arrow tables with one row for each cell. They are planned together."""
-
-    def fetch(output: Output, last: Statement) -> Memory:
-        data = runner.db.fetch(output.sql(last, as_stored=True), last.inputs)
-        return counting.in_memory(last.root, list(output.node.vars), data, last.log)
-
     tables = {node: _as_it_is(node) for node in nodes}
     if waiting := [node for node, table in tables.items() if table is None]:
-        tables.update(zip(waiting, runner.run([Output(n) for n in waiting], fetch), strict=True))
+        tables.update(zip(waiting, runner.download(waiting), strict=True))
     return [table for node in nodes if (table := tables[node])]
 
 
 def _as_it_is(node: Node) -> Memory | None:
     if isinstance(node, Source) and isinstance(table := node.table, Memory):
-        whole = not node.conditions and node.keep == tuple(table.vars)
-        if whole and table.unique and table.weights == (PVAL,):
-            return table
+        return table if is_whole(node) and node.keep == tuple(table.vars) else None
     return None
 
 
@@ -183,9 +171,7 @@ def encode(tables: Sequence[Memory]) -> list[Cells]:
     for table in tables:
         for (name, var), column in zip(table.vars.items(), table.data.columns, strict=False):
             variables[name] = meet(variables.get(name, var), var)
-            plain = column.combine_chunks()
-            plain = plain.dictionary_decode() if pa.types.is_dictionary(plain.type) else plain
-            columns.setdefault(name, []).append(plain.dictionary_encode(null_encoding="encode"))
+            columns.setdefault(name, []).append(coded.factorized(column))
     domains = {name: _domain(variables[name], found) for name, found in columns.items()}
     waiting = {name: iter(found) for name, found in columns.items()}
     encoded = []

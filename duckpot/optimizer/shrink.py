@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from duckpot import coded
 from duckpot.nodes import Contract, Node, Source, intern, rewrite
 from duckpot.sqltext import column_name
 from duckpot.tables import Memory
@@ -82,10 +83,7 @@ def _encoded(table: Memory) -> _Encoded:
     if (found := _ENCODED.get(table)) is None:
         labels, codes = {}, []
         for name in table.vars:
-            column = table.data[column_name(name)].combine_chunks()
-            if pa.types.is_dictionary(column.type):
-                column = column.dictionary_decode()
-            column = column.dictionary_encode(null_encoding="encode")
+            column = coded.factorized(table.data[column_name(name)])
             labels[name] = column.dictionary.to_pylist()
             codes.append(column.indices.to_numpy())
         rows = np.array([*codes, np.arange(table.data.num_rows)], np.intp)
@@ -125,7 +123,7 @@ class _Factor:
                 arrays.append(table.data[column_name(name)].take(rows))
             elif len(self.present[name]) > 1:
                 new = numbers[name] if name in keep else {x: i for i, x in enumerate(labels)}
-                sql_type, dtype = ("TINYINT", np.int8) if len(new) < 128 else ("INTEGER", np.int32)
+                sql_type, dtype = coded.number_type(len(new))
                 variables[name] = Var(name, sql_type, complete=True)
                 arrays.append(np.array([new.get(label, 0) for label in labels], dtype)[codes])
         pvals = self.pvals[rows]

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from duckpot import algebra, groups
+from duckpot import algebra, coded, groups
 from duckpot.engines.runner import Output
 from duckpot.errors import InputError, UndefinedError
 from duckpot.groups import over
@@ -168,10 +168,7 @@ def _stacked(tables: Sequence[Node]) -> list[Node]:
     for pair, node in enumerate(tables):
         table = node.table if isinstance(node, Source) else None
         if isinstance(table, Memory) and not table.log:
-            x, y = (
-                column.combine_chunks().dictionary_encode("encode").indices
-                for column in table.data.columns[:2]
-            )
+            x, y = (coded.factorized(column).indices for column in table.data.columns[:2])
             pvals = table.data[PVAL].cast(pa.float64(), safe=False)
             small.append(pa.table([np.full(len(x), pair), x, y, pvals], ["pair", "x", "y", PVAL]))
         else:

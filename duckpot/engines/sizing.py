@@ -1,0 +1,68 @@
+"""What the estimated sizes of a plan say about running it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+from duckpot.nodes import Combine, Contract, Map, Node, Source, uses, walk
+from duckpot.optimizer.estimate import Estimates, largest_product
+from duckpot.tables import Memory
+
+SMALL = 100_000  # cells of a computed table that is kept in Arrow
+_BROADCAST = 1_000_000  # cells of a table that a cluster may send to every machine
+_MOST_GROWTH = 1000  # of a product of large tables, over the largest of them
+
+
+def filled_in(products: Sequence[Contract]) -> Iterator[tuple[float, str]]:
+    """The cells of each table that is made dense, and a name for that step."""
+    estimates = Estimates()
+    for node in products:
+        if node.broadcast and estimates[node].rows > max(estimates[f].rows for f in node.factors):
+            yield estimates[node].rows, f"Filling in every combination of {', '.join(node.vars)}"
+
+
+def blown_up(roots: Sequence[Node], limit: float) -> float:
+    """The cells of the largest product; 0 if the data is about as large, or cannot pass `limit`."""
+    order = walk(roots)
+    rows = [node.table.rows for node in order if isinstance(node, Source)]
+    known = [max(1.0, each) for each in rows if each is not None]
+    if len(known) < len(rows) or math.prod(known, start=1.0) <= limit:
+        return 0
+    allowed = max(known) * _MOST_GROWTH if max(known) > SMALL else 0
+    cells = largest_product(roots, order)
+    return cells if cells > allowed else 0
+
+
+def small_sides(roots: Sequence[Node]) -> set[Node]:
+    """The computed tables that seem far smaller than a table that they are joined to.
+
+    Once one is held a cluster knows its size, and sends it to the large one, which stays in place.
+    """
+    estimates, small = Estimates(), set()
+    for node in walk(roots):
+        if isinstance(node, Contract) or isinstance(node, Combine) and node.op == "/":
+            most = max(estimates[child].rows for child in node.children)
+            for child in node.children if most > SMALL else ():
+                if not child.portable and estimates[child].rows <= min(most / 10, _BROADCAST):
+                    small.add(child)
+    return small
+
+
+def summed_by_reader(roots: Sequence[Node]) -> set[Node]:
+    """The sources that need no grouping: their one reader groups, and only looks rows up."""
+    order = walk(roots)
+    readers = uses(roots, order)
+    raw: set[Node] = set()
+    for node in order:
+        merges = isinstance(node, Map) and node.shape == "merge" and not node.weight
+        if merges or isinstance(node, Contract) and node.op == "sum":
+            widest = max(node.children, key=lambda child: len(child.vars))
+            covers = all(child.vars.keys() <= widest.vars.keys() for child in node.children)
+            groups = merges or len(node.vars) < len(widest.vars)
+            if isinstance(widest, Source) and readers[widest] == 1 and covers and groups:
+                table = widest.table
+                whole = len(widest.keep) == len(table.vars)
+                if not table.unique and (whole or not isinstance(table, Memory)):
+                    raw.add(widest)
+    return raw
