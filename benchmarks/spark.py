@@ -71,7 +71,7 @@ def against_sql(settings: Settings) -> None:
         for warm_up in (ours, theirs) * 2:  # the JVM compiles as it goes
             warm_up()
         targets = {PEER: 1 / 1.3}
-        race(title, ours, {PEER: theirs}, targets=targets, same=same_tables, repeats=9, budget=20)
+        race(title, ours, {PEER: theirs}, targets=targets, same=same_tables, repeats=9, budget=90)
 
     with local_spark() as spark:
         title = "14. P(converted | country, device) on Spark"

@@ -60,6 +60,12 @@ class View:
     name: str
 
 
+def _settings(session: Any) -> dict[str, str]:
+    """`conf.getAll` in one call to the JVM, where that makes several for each setting."""
+    pairs = session._jsparkSession.conf().getAll().mkString("\0").split("\0")
+    return dict(pair.split(" -> ", 1) for pair in pairs)
+
+
 def _copy_of(user: Any) -> tuple[Any, threading.RLock]:
     """The private session with the user's present settings, and the lock for its statements.
 
@@ -69,9 +75,9 @@ def _copy_of(user: Any) -> tuple[Any, threading.RLock]:
         own = type(user)(user.sparkContext, user._jsparkSession.cloneSession())
         _copies.setdefault(user, (own, threading.RLock()))
     own, turn = _copies[user]
-    wanted = user.conf.getAll | {f"spark.sql.{key}": to for key, to in _SETTINGS.items()}
+    wanted = _settings(user) | {f"spark.sql.{key}": to for key, to in _SETTINGS.items()}
     with turn:
-        present = own.conf.getAll
+        present = _settings(own)
         for key in present.keys() - wanted.keys():
             own.conf.unset(key)
         for key, value in wanted.items() - present.items():
