@@ -227,5 +227,7 @@ def differences(left: Node, right: Node, rtol: float, atol: float) -> Node:
         f"abs({x} - {y}) > {literal(float(atol))} + {literal(float(rtol))} * greatest({x}, {y})"
     )
     flag = Formula(f"CAST({differ} AS BIGINT)", (side,))
-    both = intern(Combine(tagged, "+"))
+    both: Node = intern(Combine(tagged, "+"))
+    if rtol and not atol:  # each side's share of its cell is in range, whatever the scale
+        both = intern(Normalize(both, tuple(left.vars)))
     return total(intern(Map(both, refs(left.vars), Weight(flag, None, 12, True), "aggregate")))

@@ -94,12 +94,16 @@ def _snapped(node: Node, name: str, own: _Grid, other: _Grid) -> Node:
     """`node` with each level that `other` lacks moved to its neighbour there, if that is near."""
     marks = (algebra.ones(other.levels(name)), algebra.reweigh(own.levels(name), _TWO))
     x = quote(name)
-    tolerance = f"least(abs({x}) * {literal(RELATIVE_TOLERANCE)}, {literal(LARGEST_TOLERANCE)})"
+    relative, most = literal(RELATIVE_TOLERANCE), literal(LARGEST_TOLERANCE)
     branches = []
-    for step in ("lag", "lead"):
+    for step, back in [("lag", "lead"), ("lead", "lag")]:
         mark, point = (f"{step}({column}) OVER (ORDER BY {x})" for column in ("pval", x))
-        near = f"pval = 2 AND {mark} = 1 AND abs({point} - {x}) <= {tolerance}"
-        branches.append(f"WHEN {near} THEN {point}")
+        gap, size = f"abs({point} - {x})", f"greatest(abs({point}), abs({x}))"
+        around = (f"abs({way}({x}, {n}) OVER (ORDER BY {x}))" for way, n in [(step, 2), (back, 1)])
+        nearest = f"least({', '.join(around)})"
+        zero = f"{size} <= {most} * {nearest}"  # no digits agree, but both vanish beside the next
+        near = f"{gap} <= {most} AND ({gap} <= {relative} * abs({x}) OR {zero})"
+        branches.append(f"WHEN pval = 2 AND {mark} = 1 AND {near} THEN {point}")
     moved = Formula(f"CASE {' '.join(branches)} ELSE {x} END", (name,), like=name)
     columns = ((name, Ref(name)), (fresh("point", node.vars), moved))
     mapping = intern(Map(intern(Combine(marks, "+")), columns, None, "window"))

@@ -145,6 +145,8 @@ class Pot:
     @classmethod
     def binary_pot(cls, varname: str, prob: float = 1) -> Pot:
         """A variable that is 1 with probability `prob`, and otherwise 0."""
+        if not 0 <= prob <= 1:
+            raise InputError(f"A probability is from 0 to 1, not {prob}.")
         return cls({varname: [0, 1], PVAL: [1 - prob, prob]})
 
     @classmethod
@@ -176,8 +178,11 @@ class Pot:
         """Project to those of the names that are variables."""
         return self.project_to(names, assert_subset=False)
 
-    def project_to(self, var_list: Names = None, assert_subset: bool = True) -> Pot:
+    def project_to(
+        self, var_list: Names = None, assert_subset: bool = True, *, vars: Names = None
+    ) -> Pot:
         """Sum out the other variables. With `assert_subset=False`, unknown names are ignored."""
+        var_list = var_list if vars is None else vars  # spyn's name for it, or the usual one here
         names = [name for name in as_names(var_list) if assert_subset or name in self._node.vars]
         return self._new(algebra.project(self._node, names) if names else algebra.total(self._node))
 
@@ -278,9 +283,11 @@ class Pot:
         """Add `num` to every combination of known levels, absent ones too."""
         return self + num
 
-    def normalize(self, var_list: Names = ()) -> Pot:
+    def normalize(self, var_list: Names = (), *, vars: Names = None) -> Pot:
         """Divide by the projection on these variables, by default by the total."""
-        return self._new(algebra.normalize(self._node, as_names(var_list)))
+        return self._new(
+            algebra.normalize(self._node, as_names(var_list if vars is None else vars))
+        )
 
     def given(self, conditional_vars: Any = None, /, **evidence: Any) -> Pot:
         """`self / x`: condition on variables, or on evidence as a dict or as keywords."""
@@ -362,7 +369,9 @@ class Pot:
         Levels that are left out keep their labels, and those that get one label merge.
         """
         node = self._node
-        for name, labels in (var if isinstance(var, Mapping) else {var: mapping}).items():
+        for name, labels in (
+            var if isinstance(var, Mapping) else {self._one(var): mapping}
+        ).items():
             if not isinstance(labels, Mapping):
                 raise InputError(f"recode() needs a dict from old labels to new for {name!r}.")
             node = reshape.recode(node, name, labels)
@@ -376,9 +385,9 @@ class Pot:
         """Cut a numeric variable at these edges, or into this number of quantiles.
 
         A bin includes its lower edge, and the last one both. Values outside the edges get the
-        levels "< low" and "> high". Quantiles are labelled "Q1", "Q2" and so on.
+        levels "< low" and "> high". A quantile is labelled with its values, as "Q1 [0, 20]".
         """
-        self._known(var)
+        var = self._one(var)
         if isinstance(bins, Integral | int):
             return self._new(reshape.bin_by_quantiles(self._node, var, int(bins), labels))
         return self._new(reshape.bin_by_edges(self._node, var, bins, labels))
@@ -386,7 +395,9 @@ class Pot:
     def with_levels(self, var: str | Mapping[str, Any], levels: Sequence[Any] = ()) -> Pot:
         """Declare levels in their order: `with_levels("A", [...])`, or a dict of several."""
         node = self._node
-        for name, declared in (var if isinstance(var, Mapping) else {var: levels}).items():
+        for name, declared in (
+            var if isinstance(var, Mapping) else {self._one(var): levels}
+        ).items():
             node = reshape.with_levels(node, name, declared)
         return self._new(node)
 
@@ -412,6 +423,8 @@ class Pot:
         if ndigits is None:
             smallest = min((pval for pval in self.values if pval), default=1)
             ndigits = abs(int(math.log10(smallest))) + 3
+        if not isinstance(ndigits, Integral | int):
+            raise InputError(f"round() takes a whole number of digits, not {ndigits!r}.")
         return self._new(algebra.round_to(self._node, ndigits), order=self._order)
 
     def with_pvals(self, values: Iterable[float]) -> Pot:
@@ -531,7 +544,7 @@ class Pot:
 
     @property
     def pval(self) -> Any:
-        """The pvals, as a pandas Series."""
+        """The pvals, as a pandas Series. Like every DataFrame here, it needs the `pandas` extra."""
         return self.to_pandas()[PVAL]
 
     @property
@@ -598,6 +611,7 @@ class Pot:
 
     def align(self, other: Pot) -> Any:
         """The cells that a product pairs up, as a DataFrame with `pval_x` and `pval_y`."""
+        other = Pot(other)
         sides = algebra.pval_as(self._node, "pval_x"), algebra.pval_as(other._node, "pval_y")
         both = self._new(algebra.product(*sides), other)
         return both.order_vars([*self.vars, *other.vars]).to_pandas().drop(columns=PVAL)
@@ -674,12 +688,16 @@ class Pot:
         return display.as_html(self._table(display.PREVIEW_ROWS + 1))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.to_arrow(),)
+        return _restored, (*self._engine.download([self._node]), self._order)
 
     def __copy__(self, memo: object = None) -> Pot:
         return self
 
     __deepcopy__ = __copy__
+
+
+def _restored(table: Memory, order: Order | None) -> Pot:
+    return Pot._of(scan(table), None, order)
 
 
 @overload

@@ -86,9 +86,9 @@ def recode(node: Node, name: str, mapping: Mapping[Any, Any]) -> Node:
 def binarize(node: Node, ones: Mapping[str, Any]) -> Node:
     """1 for the levels named and 0 for the others. A missing level stays missing unless named."""
     terms = {}
-    for name, value in ones.items():
+    for test, name in zip(algebra.conditions(node, ones), ones, strict=True):
         present = Formula(f"{quote(name)} IS NOT NULL", (name,))
-        terms[name] = Cases(name, ((algebra.condition(node, name, value), 1), (present, 0)), "fail")
+        terms[name] = Cases(name, ((test, 1), (present, 0)), "fail")
     return replace(node, terms)
 
 
@@ -130,7 +130,6 @@ def bin_by_quantiles(
     """`count` bins of about equal mass. Equal values share a bin, so some may be empty."""
     if not 0 < count <= _MOST_BINS:
         raise InputError(f"The number of bins must be from 1 to {_MOST_BINS:,}, not {count}.")
-    names = _bin_labels(labels, [f"Q{i + 1}" for i in range(count)])
     column, new = quote(name), fresh("bin", node.vars)
     mass = f"CAST(CASE WHEN {column} IS NULL THEN 0 ELSE pval END AS DOUBLE)"
     below = f"sum({mass}) OVER (ORDER BY {column} ROWS UNBOUNDED PRECEDING) - {mass} / 2"
@@ -140,9 +139,22 @@ def bin_by_quantiles(
     columns = ((name, Ref(name)), (new, Formula(text, (name,), "BIGINT", numeric=(name,))))
     shares = intern(Normalize(algebra.project(node, [name])))  # in range, whatever the scale
     numbered = intern(Map(shares, columns, algebra.ONE, "window"))
-    branches = tuple((OneOf(name, (i,)), label) for i, label in enumerate(names))
-    named = Cases(name, branches, "fail", tuple(dict.fromkeys(names)))
-    return replace(translate(node, name, numbered), {name: named})
+    label: Term
+    if labels is None:  # with its range, a bin cannot be taken for that of other data
+        ends = (
+            f"CAST({end}({column}) OVER (PARTITION BY {quote(new)}) AS VARCHAR)"
+            for end in ("min", "max")
+        )
+        number = f"lpad(CAST({quote(new)} + 1 AS VARCHAR), {len(str(count))}, '0')"
+        span = " || ', ' || ".join(ends)
+        label = Formula(f"'Q' || {number} || ' [' || {span} || ']'", (name, new), "VARCHAR")
+    else:
+        names = _bin_labels(labels, [""] * count)
+        branches = tuple((OneOf(new, (i,)), each) for i, each in enumerate(names))
+        label = Cases(new, branches, "fail", tuple(dict.fromkeys(names)))
+    return translate(
+        node, name, intern(Map(numbered, ((name, Ref(name)), (new, label)), None, "window"))
+    )
 
 
 def _edge(value: Any) -> str:

@@ -90,7 +90,7 @@ class OneOf(OnVariable):
         if var.type == "FLOAT":
             tests += [f"{column} = CAST({literal(label)} AS FLOAT)" for label in present]
         elif var.kind == "float":
-            tests += [_near(column, label) for label in present]
+            tests += [_near(var, label) for label in present]
         elif len(present) == 1:
             tests.append(f"{column} = {literal(present[0])}")
         elif present:
@@ -110,14 +110,14 @@ class OneOf(OnVariable):
         return f"{self.name} {'not in' if self.negated else 'in'} [{listed(self.values)}]"
 
 
-def slack(value: Any) -> Any:
+def slack(value: Any, blur: float = 0.0) -> Any:
     """How far a float may be from this one and still be the same grid point."""
-    return min(abs(value) * RELATIVE_TOLERANCE, LARGEST_TOLERANCE)
+    return min(abs(value) * RELATIVE_TOLERANCE, LARGEST_TOLERANCE) if value else blur
 
 
-def _near(column: str, value: float) -> str:
-    low, high = value - slack(value), value + slack(value)
-    return f"{column} BETWEEN {literal(low)} AND {literal(high)}"
+def _near(var: Var, value: float) -> str:
+    low, high = value - slack(value, var.blur), value + slack(value, var.blur)
+    return f"{quote(var.name)} BETWEEN {literal(low)} AND {literal(high)}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +165,7 @@ def _bound(var: Var, bound: Any, comparison: str) -> str:
     if var.type == "FLOAT":
         return f"{quote(var.name)} {comparison} CAST({literal(bound)} AS FLOAT)"
     if var.kind == "float" and math.isfinite(bound):
-        bound = float(bound) + (slack(bound) if comparison in ("<=", ">") else -slack(bound))
+        bound = float(bound) + slack(bound, var.blur) * (1 if comparison in ("<=", ">") else -1)
     return f"{quote(var.name)} {comparison} {literal(bound)}"
 
 
@@ -222,7 +222,7 @@ class Declared(OnVariable):
         old = variables[self.name]
         levels = dict.fromkeys(read_label(level, old) for level in self.levels if level is not None)
         sql_type = type_of(self.levels) if old.kind == "null" else old.type
-        return Var(name, sql_type, tuple(levels), old.complete)
+        return Var(name, sql_type, tuple(levels), old.complete, old.blur)
 
 
 @dataclass(frozen=True, eq=False)
@@ -271,6 +271,9 @@ def parse_formula(text: str, variables: Vars, sql_type: str = "BOOLEAN") -> Form
         raise InputError(
             f"{text!r} must be one SQL expression on the variables, with no query or aggregate."
         )
+    if tree.find(exp.Rand, exp.Uuid):
+        raise InputError(f"{text!r} is random. To draw from a Pot, use sample().")
+    by_order = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
     by_case = {name.lower(): name for name in variables}
     reads = []
     for column in tree.find_all(exp.Column):
@@ -280,7 +283,15 @@ def parse_formula(text: str, variables: Vars, sql_type: str = "BOOLEAN") -> Form
                 f"{text!r} can use only the variables. To filter on pval, use select()."
             )
         if name is None or column.table:
-            raise unknown_variable(".".join(part.name for part in column.parts), variables)
+            unknown = unknown_variable(".".join(part.name for part in column.parts), variables)
+            hint = " In SQL, text goes in single quotes." if column.this.args.get("quoted") else ""
+            raise type(unknown)(f"{unknown}{hint}")
+        levels = variables[name].levels
+        if levels and isinstance(levels[0], str) and isinstance(column.parent, by_order):
+            raise InputError(
+                f"SQL would compare the levels of {name!r} by spelling, not by their declared "
+                f"order. Use evidence instead: {{{name!r}: dp.between(low, high)}}."
+            )
         column.set("this", exp.to_identifier(name, quoted=True))
         reads.append(name)
     steady = (exp.Connector, exp.Case, exp.If, exp.Cast, exp.Coalesce, exp.Lower, exp.Upper)

@@ -21,6 +21,7 @@ class Var(NamedTuple):
     type: str | None
     levels: tuple[Any, ...] | None = None  # declared levels, in their order
     complete: bool = False  # known to have no missing level
+    blur: float = 0.0  # on a grid of floats, how far rounding may have moved the level 0
 
     @property
     def kind(self) -> str:
@@ -83,7 +84,8 @@ def meet(left: Var, right: Var) -> Var:
     levels = left.levels or right.levels
     if left.levels and right.levels:
         levels = tuple(dict.fromkeys(left.levels + right.levels))
-    return Var(left.name, _common_type(left, right), levels, left.complete and right.complete)
+    complete, blur = left.complete and right.complete, max(left.blur, right.blur)
+    return Var(left.name, _common_type(left, right), levels, complete, blur)
 
 
 def _common_type(left: Var, right: Var) -> str | None:

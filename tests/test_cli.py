@@ -38,6 +38,10 @@ def test_evidence_counts_and_formats(query):
     assert json.loads(query("admit", "--where", "dept=Z", "--counts", "--format", "json")) == []
 
 
+def test_a_comparison_as_evidence(query):
+    assert query("admit", "--where", "dept<'B'") == query("admit", "--where", "dept=A")
+
+
 def test_sql_and_files(query, tmp_path):
     rows = duckdb.connect().execute(query("admit", "--sql")).fetchall()
     assert rows == [("admitted", 1755 / 4526), ("rejected", 2771 / 4526)]

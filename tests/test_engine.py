@@ -98,6 +98,19 @@ def test_a_users_connection_is_left_as_it_was(tmp_path):
         held.to_dict()
 
 
+def test_a_users_transaction():
+    con = duckdb.connect()
+    con.execute("CREATE TABLE t (a INTEGER, n INTEGER); BEGIN; INSERT INTO t VALUES (1, -1)")
+    engine = dp.connect(con)
+    with pytest.raises(dp.UndefinedError, match="impossible"):
+        (engine.table("t") / {"a": 99}).to_dict()
+    con.commit()
+    assert con.execute("FROM t").fetchall() == [(1, -1)]
+    con.begin()
+    with pytest.raises(dp.InputError, match="weight 'n'.*transaction is aborted"):
+        engine.table("t", weight="n").to_dict()
+
+
 def test_pots_of_two_engines(engine, parquet):
     here, there = engine.read(parquet(ROWS)), dp.read(parquet(ROWS, "other.parquet"))
     with pytest.raises(dp.EngineError, match="different engines"):

@@ -211,3 +211,10 @@ def test_bad_options():
         score(AB, [], "bdeu", equivalent_sample_size=0)
     with pytest.raises(dp.InputError, match="probabilities"):
         score(AB / [], [])
+
+
+def test_a_prior_is_not_added_to_probabilities():
+    shares = dp.Pot({"a": [0, 0, 1], "b": [0, 1, 1], "pval": [0.7, 0.1, 0.2]})
+    with pytest.raises(dp.InputError, match="needs counts"):
+        dp.learn.fit(shares, [("a", "b")])
+    assert dp.learn.fit(shares, [("a", "b")], prior=0).query(["a", "b"]).allclose(shares)

@@ -129,7 +129,7 @@ def test_chow_liu_is_the_likeliest_tree():
     trees = filter(spans, itertools.combinations(weights, 4))
     best = max(trees, key=lambda tree: sum(map(weights.get, tree)))
     for pot in (dp.Pot(data), dp.Pot(data) / []):
-        net = chow_liu(pot, root="v03")
+        net = chow_liu(pot, root="v03", prior=0)
         assert {tuple(sorted(edge)) for edge in net.edges} == set(best)
         assert [len(net.parents(name)) for name in names] == [1, 1, 1, 0, 1]
 

@@ -186,13 +186,37 @@ def test_float_levels_match_across_rounding(parquet):
     assert (near * near).n == 2
 
 
-def test_order_of_levels(engine, parquet):
+def test_zero_on_a_grid_matches_across_rounding():
+    stepped, exact = Pot({"x": np.arange(-1, 1.01, 0.1)}), Pot({"x": np.arange(-10, 11) / 10})
+    assert (stepped * exact).n == (exact + stepped).n == 21
+    assert float(stepped[{"x": 0}]) == float(stepped * Pot.from_hard_evidence(x=0)) == 1
+    assert stepped[{"x": dp.between(0, None)}].n == 11
+    grid = dp.bayes.grid("x", -0.3, 0.7, 11)
+    assert (grid * Pot({"x": np.linspace(-0.3, 0.7, 11)})).n == 11 and grid[{"x": 0}].n == 1
+    powers = Pot({"x": 10.0 ** np.arange(-20, 1)})
+    assert powers[{"x": 0}].n == (powers * Pot({"x": [0.0]})).n == 0
+
+
+def test_values_beyond_a_double_are_compared_and_kept(tmp_path):
+    tiny = ab * 1e-200 * 1e-200
+    assert tiny != tiny * 2 and tiny != tiny * 0 and tiny.allclose(ab * 1e-100 * 1e-300)
+    assert ab * 1e200 * 1e200 == ab * 1e200 * 1e200
+    assert (pickle.loads(pickle.dumps(tiny)) / []).allclose(ab / [])
+    with pytest.raises(dp.UndefinedError, match="Normalize before writing"):
+        tiny.to_parquet(tmp_path / "zeros.parquet")
+
+
+def test_order_of_levels(engine, parquet, tmp_path):
     levels = ["low", "mid", "high"]
     frame = pd.DataFrame({"v": pd.Categorical(["high", None, "low"], levels, ordered=True)})
     engine.connection.execute("CREATE TYPE size AS ENUM ('low', 'mid', 'high')")
     query = "SELECT unnest(['high', NULL, 'low'])::size AS v"
     plain = Pot({"v": ["high", None, "low"]})
+    Pot(frame).to_parquet(tmp_path / "ours.parquet")
+    with pytest.raises(dp.InputError, match="between"):
+        Pot(frame).where("v >= 'mid'")
     for pot in [
+        dp.read(tmp_path / "ours.parquet"),
         Pot(frame),
         Pot(pl.DataFrame({"v": ["high", None, "low"]}, {"v": pl.Enum(levels)})),
         Pot(engine.connection.sql(query)),
@@ -224,14 +248,21 @@ def test_where():
     assert people.where("\"home town\" = 'y' OR false -- a comment")[None] == 2
     with pytest.raises(dp.UnknownVariableError):
         people.where("user = 'duckdb'")
-    for text in ["age >", "true; DROP TABLE t", "age IN (SELECT 1)", "sum(age) > 1", "pval > 1"]:
+    for text in [
+        "age >",
+        "true; DROP TABLE t",
+        "age IN (SELECT 1)",
+        "sum(age) > 1",
+        "pval > 1",
+        "random() < 0.5",
+    ]:
         with pytest.raises(dp.InputError):
             people.where(text)
 
 
 def test_quantile_bins_do_not_depend_on_the_scale():
     tiny = Pot({"x": [1, 2, 3, 4], "pval": [1, 1, 1, 3]}) * 1e-200 * 1e-200
-    assert tiny.bin("x", 2).normalize().allclose(Pot({"x": ["Q1", "Q2"]}) / 2)
+    assert tiny.bin("x", 2).normalize().allclose(Pot({"x": ["Q1 [1, 3]", "Q2 [4, 4]"]}) / 2)
 
 
 def test_recode_binarize_and_bin():
@@ -249,7 +280,10 @@ def test_recode_binarize_and_bin():
     assert pot.bin("x", [2, 3, 10]).to_dict() == binned
     assert list(pot.bin("x", [0, 3, math.inf], ["young", "old"]).values) == [3, 12, 16]
     values = np.random.default_rng(0).normal(size=1000)
-    assert Pot({"x": values}).bin("x", 4).to_dict() == {(f"Q{i}",): 250 for i in (1, 2, 3, 4)}
+    assert list(Pot({"x": values}).bin("x", 4).values) == [250] * 4
+    halves = {("Q1 [1, 3]",): 7, ("Q2 [50, 50]",): 8, (None,): 16}
+    assert pot.bin("x", 2).to_dict() == halves
+    assert list(pot.bin("x", 2, ["small", "large"]).to_dict()) == [("small",), ("large",), (None,)]
     with pytest.raises(dp.TypeMismatchError):
         Pot({"x": ["a"]}).bin("x", [0, 1])
     with pytest.raises(dp.InputError, match="Bins need"):

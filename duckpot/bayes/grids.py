@@ -82,7 +82,10 @@ def _flat(name: str, low: float, high: float, points: int) -> Relation:
     level = f"{literal(low)} + {literal(high - low)} * i / {last}"
     if low + (high - low) * last / last != high:
         level = f"CASE WHEN i = {last} THEN {literal(high)} ELSE {level} END"
-    return _generated(Var(name, "DOUBLE", complete=True), level, (low, high, points), 1 / points)
+    blur = 4 * math.ulp(high - low) if low < 0 < high else 0.0
+    return _generated(
+        Var(name, "DOUBLE", complete=True, blur=blur), level, (low, high, points), 1 / points
+    )
 
 
 @lru_cache(maxsize=256, typed=True)

@@ -50,7 +50,16 @@ def read_files(args: argparse.Namespace) -> dp.Pot:
     engine = dp.connect(memory_limit=args.memory_limit, threads=args.threads)
     name, _, columns = (args.weight or "").partition("=")
     weight = {name: split(columns)} if "," in columns else args.weight
-    return engine.read(args.files, weight=weight, types=types, **options)
+    data = engine.read(args.files, weight=weight, types=types, **options)
+    for each in args.where:
+        data = data.where(each) if _is_comparison(each, data.vars) else data
+    return data
+
+
+def _is_comparison(text: str, names: Sequence[str]) -> bool:
+    """Whether a `--where` is SQL such as age>=18, rather than NAME=LEVEL."""
+    named = any(text.startswith(name + "=") for name in names)
+    return not named and re.match(r"[^=]*([<>]|!=)", text) is not None
 
 
 def in_flags(message: str) -> str:
@@ -122,9 +131,11 @@ def add_where(parser: argparse.ArgumentParser) -> None:
 
 
 def evidence(args: argparse.Namespace, names: Sequence[str]) -> dict[str, list[str | None]]:
-    """The levels that `--where` allows for each variable."""
+    """The levels that `--where` allows for each variable. `read_files` applies its comparisons."""
     allowed: dict[str, list[str | None]] = {}
     for each in args.where:
+        if "files" in args and _is_comparison(each, names):
+            continue
         whole = [name for name in names if each.startswith(name + "=")]
         name, level = (max(whole, key=len), "") if whole else _pair(each, "--where")
         level = each[len(name) + 1 :] if whole else level.strip()

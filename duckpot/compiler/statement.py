@@ -20,6 +20,8 @@ from duckpot.variables import PVAL
 
 Order = Sequence[tuple[str, bool]]  # the names to sort by, each with whether it descends
 
+_LEAST_LOG = -708  # of a double with all its digits
+_LOST = fail(UndefinedError, "Every value is too small for a double. Normalize before writing.")
 _MANY_STEPS = 500  # DuckDB allows 1,000 named steps, so past this in-memory tables get no name
 
 
@@ -49,6 +51,7 @@ class Statement:
         order = walk([root], stop=held.__contains__)
         self._crowded = len(order) > _MANY_STEPS
         tables = {node.table for node in order if isinstance(node, Source)}
+        self.portable = all(t.portable for t in [*tables, *(held[n] for n in order if n in held)])
         self._read = " ".join(t.sql for t in tables if isinstance(t, Relation)).lower()
         done: dict[Node, Input] = {}
         for node in order:
@@ -88,8 +91,12 @@ class Statement:
         order: Order = (),
         limit: int | None = None,
         as_stored: bool = False,
+        lasting: bool = False,
     ) -> str:
-        """The statement, with the variables in the order of `names` and then `pval`."""
+        """The statement, with the variables in the order of `names` and then `pval`.
+
+        A `lasting` result is to be kept, so it is an error if every pval would round to zero.
+        """
         columns = [quote(name) for name in (self.root.vars if names is None else names)]
         pval = PVAL
         if not as_stored:
@@ -103,6 +110,9 @@ class Statement:
             error = fail(UndefinedError, "{}", literal(message))
             empty = table.value()._replace(sql=f"max({PVAL})").is_zero()
             checks.append(select([*["NULL"] * len(columns), error], table.name, having=empty))
+        if lasting and self.log:
+            lost = f"max({PVAL}) < {_LEAST_LOG}"
+            checks.append(select([*["NULL"] * len(columns), _LOST], self._result.name, having=lost))
         if checks:
             rows = union([select([*columns, PVAL], rows), *checks])
         query = select([*columns, last], rows, order=self.sort_keys(order), limit=limit)

@@ -56,6 +56,10 @@ class Database(ABC):
     def fetch(self, sql: str, inputs: Inputs | None = None) -> pa.Table:
         """The result of a query."""
 
+    def aside(self) -> Database:
+        """Where to run a statement that reads none of this database's tables."""
+        return self
+
     @abstractmethod
     def hold(self, sql: str, inputs: Inputs | None = None) -> Held:
         """The result of a query, kept in the database."""

@@ -26,6 +26,7 @@ from duckpot.engines.parquet import describe_parquet
 from duckpot.engines.progress import is_interactive, progress
 from duckpot.sqltext import literal, quote
 
+_ABORTED = "Your open transaction is aborted, and a commit would save nothing. Roll it back."
 _CATALOGUE = """
 SELECT database_name, schema_name, table_name, estimated_size FROM duckdb_tables()
 UNION ALL SELECT database_name, schema_name, view_name, NULL FROM duckdb_views() WHERE NOT internal
@@ -142,12 +143,22 @@ class DuckDatabase(Database):
     def _statement(
         self, sql: str = "", inputs: Inputs | None = None
     ) -> Iterator[duckdb.DuckDBPyConnection]:
-        with self._turn(), _translated(sql):
+        with self._turn():
             self._leftovers.drop_unused()
             try:
-                for name, data in (inputs or {}).items():
-                    self.connection.register(name, data)
-                yield self.connection
+                with _translated(sql):
+                    for name, data in (inputs or {}).items():
+                        self.connection.register(name, data)
+                    yield self.connection
+            except errors.DuckpotError as error:
+                if self._aborted():
+                    kind = (
+                        errors.UndefinedError
+                        if isinstance(error, errors.UndefinedError)
+                        else type(error)
+                    )
+                    raise kind(f"{error} {_ABORTED}") from None
+                raise
             finally:
                 for name in inputs or ():
                     with suppress(duckdb.Error):
@@ -169,6 +180,23 @@ class DuckDatabase(Database):
     def fetch(self, sql: str, inputs: Inputs | None = None) -> pa.Table:
         with self._statement(sql, inputs) as con:
             return con.sql(sql).to_arrow_table()
+
+    def aside(self) -> Database:
+        # Any error would abort the user's open transaction, but not from a cursor beside it.
+        if self._leftovers.owned or self._transaction() != self._transaction():
+            return self
+        return DuckDatabase(self.connection.cursor())
+
+    def _transaction(self) -> Any:
+        with self._statement() as con:
+            return con.execute("SELECT txid_current()").fetchall()
+
+    def _aborted(self) -> bool:
+        try:
+            self.connection.execute("SELECT 1").fetchall()
+        except duckdb.Error as error:
+            return "aborted" in str(error)
+        return False
 
     def hold(self, sql: str, inputs: Inputs | None = None) -> Held:
         with self._turn():
@@ -288,6 +316,8 @@ def _explained(error: duckdb.Error, text: str, sql: str) -> errors.DuckpotError:
         )
     if re.search(r"INT128 with value|Overflow in \w+ of INT64", first):
         return errors.UndefinedError(errors.COUNT_OVERFLOW)
+    if re.match(r"Table with name duckpot_[0-9a-f]{8}_\d+ does not exist", first):
+        return errors.EngineError("This Pot was held in a transaction that has been rolled back.")
     files = re.findall(r"read_parquet\(\[([^\n]*?)\], ", sql)
     if files and type(error) in (duckdb.Error, duckdb.InvalidInputException, duckdb.IOException):
         return errors.InputError(f"Cannot read {files[0]:.300} as Parquet: {first}")

@@ -11,6 +11,7 @@ from duckpot.engines.request import Request
 from duckpot.errors import BAD_WEIGHT, SPARK_FRAME, InputError
 from duckpot.sqltext import column_name
 from duckpot.tables import Memory
+from duckpot.terms import LARGEST_TOLERANCE, RELATIVE_TOLERANCE
 from duckpot.variables import PVAL, Var, plain, schema
 
 _CHECKED_FOR_DUPLICATES = 2000  # rows; larger tables are summed by the engine when they are used
@@ -54,7 +55,9 @@ def read_frame(data: Any, request: Request) -> Memory:
     variables, arrays = [], []
     for name, column in columns.vars.items():
         array, levels = _labels(_array(by_name[column], column))
-        variables.append(Var(name, sql_type_of(array.type, name), levels, not array.null_count))
+        variables.append(
+            Var(name, sql_type_of(array.type, name), levels, not array.null_count, _blur(array))
+        )
         arrays.append(array)
     weights = [
         _weights(_array(by_name[column], column), column) for column in columns.weights.values()
@@ -113,8 +116,8 @@ def _columns(data: Any) -> tuple[list[str], list[Any]]:
 def _array(column: Any, name: str) -> pa.Array:
     """One column, copied: Arrow would otherwise share memory with a numpy array."""
     try:
-        if isinstance(column, str | bytes | Mapping | set):
-            raise TypeError(f"it is a {type(column).__name__}, not a list of values")
+        if isinstance(column, str | bytes | int | float | Mapping | set):
+            raise TypeError(f"it is a single {type(column).__name__}, not a list")
         categories = getattr(getattr(column, "dtype", None), "categories", None)
         if categories is not None and categories.dtype.name.startswith("interval"):
             column = getattr(column, "array", column).rename_categories(
@@ -150,6 +153,17 @@ def _labels(array: pa.Array) -> tuple[pa.Array, tuple[Any, ...] | None]:
     if pa.types.is_floating(array.type):
         array = pa.array(array.to_numpy(zero_copy_only=False), from_pandas=True)
     return array, levels
+
+
+def _blur(array: pa.Array) -> float:
+    """The size of the one level that is zero but for rounding, as arange(-1, 1, 0.1) makes it."""
+    if array.type != pa.float64():
+        return 0.0
+    sizes = abs(array.drop_null().to_numpy())
+    largest = sizes.max(initial=0.0, where=sizes < float("inf"))
+    small = sizes[sizes <= largest * LARGEST_TOLERANCE]
+    alone = len(small) and small.min() == small.max() <= largest * RELATIVE_TOLERANCE
+    return float(small[0]) if alone and small[0] <= LARGEST_TOLERANCE else 0.0
 
 
 def sql_type_of(arrow: pa.DataType, name: str) -> str:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from duckpot.compiler import Statement
 from duckpot.engines.files import PathLike, replacing
+from duckpot.engines.parquet import levels_option
 from duckpot.engines.runner import Output, Runner
 from duckpot.nodes import Node
 from duckpot.sqltext import literal
@@ -20,7 +21,8 @@ def write_parquet(runner: Runner, output: Output, path: PathLike) -> None:
     """Stream the result into a Parquet file, which appears only when it is whole."""
 
     def write(output: Output, last: Statement) -> None:
-        runner.db.copy(output.sql(last), last.inputs, partial, "FORMAT parquet")
+        options = "FORMAT parquet" + levels_option(last.root.vars.values())
+        runner.db.copy(output.sql(last, lasting=True), last.inputs, partial, options)
 
     with runner.db.replacing(path) as partial:
         runner.run([output], write)
@@ -31,7 +33,7 @@ def write_csv(runner: Runner, output: Output, path: PathLike) -> None:
     from duckpot.engines.text import csv_copy
 
     def write(output: Output, last: Statement) -> None:
-        held = runner.db.gather(Output(output.node).sql(last), last.inputs)
+        held = runner.db.gather(Output(output.node).sql(last, lasting=True), last.inputs)
         variables = [last.root.vars[name] for name in output.node.vars]
         sql, options = csv_copy(runner.db, held.name, variables)
         delimiter = "\t" if ".tsv" in Path(path).suffixes[-2:] else ","
@@ -48,7 +50,7 @@ def write_table(runner: Runner, node: Node, name: str, replace: bool) -> None:
     """Store the result as a table of the engine's database."""
 
     def write(output: Output, last: Statement) -> None:
-        runner.db.create_table(output.sql(last), last.inputs, name, replace)
+        runner.db.create_table(output.sql(last, lasting=True), last.inputs, name, replace)
 
     runner.run([Output(node)], write)
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+import json
+from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,8 +14,9 @@ from duckpot.engines.database import Database, Scannable
 from duckpot.engines.files import Listing, path_list
 from duckpot.errors import InputError
 from duckpot.sqltext import literal
-from duckpot.variables import type_of
+from duckpot.variables import Var, type_of
 
+_LEVELS = "duckpot_levels"
 _PLACES = 4  # row groups, spread over the files, from which levels are estimated
 
 
@@ -32,7 +34,7 @@ def describe_parquet(db: Database, listing: Listing) -> Scannable:
                 if first is None:
                     first, levels = file.metadata.schema, _declared_levels(file)
                 alike = alike and file.metadata.schema.equals(first)
-        except (OSError, pa.ArrowException) as error:
+        except (OSError, ValueError, pa.ArrowException) as error:
             raise InputError(f"Cannot read {path} as Parquet: {error}") from None
     # Without union_by_name, later files are cast to the first one's types, and 0.4 becomes 0.
     # It reads every footer once more, so it is used only where the files differ.
@@ -72,8 +74,17 @@ def _sample(groups: Sequence[tuple[str, int]], names: Sequence[str], rows: int) 
         return None
 
 
+def levels_option(variables: Iterable[Var]) -> str:
+    """The option of COPY that stores declared levels, which DuckDB would write as plain labels."""
+    simple = (var for var in variables if var.kind in ("text", "integer", "float", "boolean"))
+    levels = {var.name: var.levels for var in simple if var.levels}
+    return f", KV_METADATA {{{_LEVELS}: {literal(json.dumps(levels))}}}" if levels else ""
+
+
 def _declared_levels(file: Any) -> dict[str, tuple[Any, ...]]:
-    """The levels of ordered categoricals, which each row group stores in their order."""
+    """The levels that `levels_option` stored, or those of ordered categoricals."""
+    if stored := (file.metadata.metadata or {}).get(_LEVELS.encode()):
+        return {name: tuple(levels) for name, levels in json.loads(stored).items()}
     fields = file.schema_arrow
     names = [f.name for f in fields if pa.types.is_dictionary(f.type) and f.type.ordered]
     batch = next(file.iter_batches(1, columns=names), None) if names else None

@@ -37,10 +37,12 @@ class Output(NamedTuple):
     order: Order = ()
     limit: int | None = None
 
-    def sql(self, statement: Statement, as_stored: bool = False) -> str:
+    def sql(self, statement: Statement, as_stored: bool = False, lasting: bool = False) -> str:
         """The last statement of its plan."""
         names = list(self.node.vars)
-        return statement.sql(names, order=self.order, limit=self.limit, as_stored=as_stored)
+        return statement.sql(
+            names, order=self.order, limit=self.limit, as_stored=as_stored, lasting=lasting
+        )
 
 
 class Runner:
@@ -64,7 +66,8 @@ class Runner:
 
     def _fetch(self, output: Output, last: Statement, as_stored: bool = False) -> pa.Table:
         if not self.db.distributed or not output.order or output.limit is not None:
-            return self.db.fetch(output.sql(last, as_stored), last.inputs)
+            db = self.db.aside() if last.portable else self.db
+            return db.fetch(output.sql(last, as_stored), last.inputs)
         # A cluster would sample and shuffle the rows to sort them, and they all come here anyway.
         rows = self.db.fetch(Output(output.node).sql(last, as_stored), last.inputs)
         keys = ", ".join(last.sort_keys(output.order))
@@ -79,7 +82,7 @@ class Runner:
             if estimates[last.root].rows <= sizing.SMALL and last.root.portable:
                 data = marginals.of(last.root, names, output.order) if self.optimize else None
                 if data is None:
-                    data = self.db.fetch(output.sql(last, as_stored=True), last.inputs)
+                    data = self._fetch(output, last, as_stored=True)
             else:
                 held = self.db.hold(last.sql(names, as_stored=True), last.inputs)
                 table = counting.in_database(last.root, names, held, last.log)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 from duckpot.engines.default import default_runner
 from duckpot.engines.runner import Runner
 from duckpot.errors import NO_COUNTS, InputError
+from duckpot.groups import NOT_COUNTS
 from duckpot.models import cells
 from duckpot.models.cells import Cells
 from duckpot.models.conditional import Absent
@@ -33,6 +35,9 @@ class Fitted(NamedTuple):
         counts = dict(zip(families, map(_linear, tables), strict=True))
         if not all(table.pvals.any() for table in counts.values()):
             raise InputError(NO_COUNTS)
+        pvals = next(iter(counts.values())).pvals
+        if any(priors.values()) and math.isclose(pvals.sum(), 1) and pvals.max() < 1:
+            raise InputError(f"{NOT_COUNTS} The prior would swamp them; or pass prior=0.")
         return Fitted(counts, dict(priors))
 
     def plus(self, more: Pot) -> Fitted:
