@@ -143,9 +143,12 @@ def tiny(settings: Settings) -> None:
         ab = pot({"A": [0, 0, 1, 1], "B": [0, 1, 0, 1], "pval": [0.1, 0.2, 0.25, 0.45]})
         return list((ab * pot({"A": [0, 1], "pval": [0.2, 0.8]})).normalize([])["B"].values)
 
-    title = "7. The tutorial's soft evidence, built and computed"
-    peers = {"spyn": lambda: soft_evidence(Pot)}
-    race(title, lambda: soft_evidence(dp.Pot), peers, targets={"spyn": 2}, repeats=200)
+    def hundred(pot: Any) -> list[float]:
+        return [soft_evidence(pot) for _ in range(100)][-1]
+
+    title = "7. The tutorial's soft evidence, built and computed 100 times"
+    peers = {"spyn": lambda: hundred(Pot)}
+    race(title, lambda: hundred(dp.Pot), peers, targets={"spyn": 2}, repeats=9)
 
 
 def importing(settings: Settings) -> None:

@@ -180,7 +180,7 @@ def connect(
     db = DuckDatabase(
         target,
         read_only=read_only,
-        memory_limit=memory_limit and f"{_bytes(memory_limit)}B",
+        memory_limit=_bytes(memory_limit) if memory_limit else None,
         threads=threads,
         temp_directory=temp_directory,
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Collection, Mapping, Sequence
 
 import pyarrow as pa
@@ -22,6 +23,7 @@ Order = Sequence[tuple[str, bool]]  # the names to sort by, each with whether it
 
 _LEAST_LOG = -708  # of a double with all its digits
 _LOST = fail(UndefinedError, "Every value is too small for a double. Normalize before writing.")
+_FEW_STEPS, _FEW_ROWS = 24, 20_000  # of a statement whose planning is all its cost
 _MANY_STEPS = 500  # DuckDB allows 1,000 named steps, so past this in-memory tables get no name
 
 
@@ -51,7 +53,9 @@ class Statement:
         order = walk([root], stop=held.__contains__)
         self._crowded = len(order) > _MANY_STEPS
         tables = {node.table for node in order if isinstance(node, Source)}
-        self.portable = all(t.portable for t in [*tables, *(held[n] for n in order if n in held)])
+        read = [*tables, *(held[node] for node in order if node in held)]
+        self.portable = all(table.portable for table in read)
+        self.tiny = not standalone and len(order) <= _FEW_STEPS and _stays_tiny(read, order)
         self._read = " ".join(t.sql for t in tables if isinstance(t, Relation)).lower()
         done: dict[Node, Input] = {}
         for node in order:
@@ -140,7 +144,9 @@ class Statement:
         # DuckDB plans a long chain of groupings far quicker when each is materialised, and it
         # would otherwise scan a file twice for a window above its counts.
         name = self._name(title)
-        self._steps.append(cte(name, new.query, materialized="group" in new.query.args))
+        self._steps.append(
+            cte(name, new.query, materialized=not self.tiny and "group" in new.query.args)
+        )
         return Input(name, new.log)
 
     def _relation(self, table: Table) -> str:
@@ -158,6 +164,17 @@ class Statement:
                 self._relations[table] = name = self._name("duckpot_input")
                 self.inputs[name] = table.data
         return self._relations[table]
+
+
+def _stays_tiny(tables: Sequence[Table], order: Sequence[Node]) -> bool:
+    """Whether the tables are all written into the statement, and no step can have many rows."""
+    if not all(isinstance(table, Memory) and leaves.is_tiny(table) for table in tables):
+        return False
+    most: dict[Node, float] = {}
+    for node in order:
+        own = (node.table.rows or 0) if isinstance(node, Source) else 0
+        most[node] = own + math.prod(most.get(child, _FEW_ROWS) + 1 for child in node.children)
+    return max(most.values()) <= _FEW_ROWS
 
 
 def _title(node: Node) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -71,7 +72,8 @@ def count(db: Database, source: Source) -> Table:
 
 def _hold(db: Database, source: Source) -> Held:
     statement = Statement(source)
-    return db.hold(statement.sql(as_stored=True), statement.inputs)
+    with db.counting_codes() if (source.table.rows or 0) >= _WORTH_CODING else nullcontext():
+        return db.hold(statement.sql(as_stored=True), statement.inputs)
 
 
 def _enum(table: Table, name: str) -> str | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -56,9 +56,17 @@ class Database(ABC):
     def fetch(self, sql: str, inputs: Inputs | None = None) -> pa.Table:
         """The result of a query."""
 
+    def fetch_tiny(self, sql: str) -> pa.Table:
+        """`fetch` for a statement that holds its own few rows, and so ends at once."""
+        return self.fetch(sql)
+
     def aside(self) -> Database:
         """Where to run a statement that reads none of this database's tables."""
         return self
+
+    def counting_codes(self) -> AbstractContextManager[None]:
+        """Surrounds a count of many rows on a few small integers or ENUMs."""
+        return nullcontext()
 
     @abstractmethod
     def hold(self, sql: str, inputs: Inputs | None = None) -> Held:

@@ -26,6 +26,13 @@ from duckpot.engines.parquet import describe_parquet
 from duckpot.engines.progress import is_interactive, progress
 from duckpot.sqltext import literal, quote
 
+# DuckDB groups into an array, one for each thread, where the keys' ranges fit so many bits.
+_USUAL_ARRAY_BITS = 20
+_CODED_ARRAY_BITS = 22
+_SIMPLE = {
+    "BIGINT": pa.int64(), "INTEGER": pa.int32(), "DOUBLE": pa.float64(),
+    "VARCHAR": pa.string(), "BOOLEAN": pa.bool_(),
+}  # fmt: skip
 _ABORTED = "Your open transaction is aborted, and a commit would save nothing. Roll it back."
 _CATALOGUE = """
 SELECT database_name, schema_name, table_name, estimated_size FROM duckdb_tables()
@@ -77,15 +84,19 @@ class DuckDatabase(Database):
         target: duckdb.DuckDBPyConnection | PathLike | None = None,
         *,
         read_only: bool = False,
-        memory_limit: str | None = None,
+        memory_limit: int | None = None,
         threads: int | None = None,
         temp_directory: PathLike | None = None,
     ) -> None:
         self._lock = threading.RLock()
         self._depth = 0
+        self._plain: duckdb.DuckDBPyConnection | None = None
         self._names = (f"duckpot_{secrets.token_hex(4)}_{i}" for i in itertools.count())
         self._temp_directory = temp_directory
-        settings: dict[str, object] = {"memory_limit": memory_limit, "threads": threads}
+        limit = None if memory_limit is None else f"{memory_limit}B"
+        settings: dict[str, object] = {"memory_limit": limit, "threads": threads}
+        share = (memory_limit or 2**40) // max(1, threads or os.cpu_count() or 1)
+        self._array_bits = (share // 128).bit_length()  # such arrays cannot spill
         if isinstance(target, duckdb.DuckDBPyConnection):
             if read_only or any(value is not None for value in settings.values()):
                 raise errors.InputError(
@@ -105,7 +116,7 @@ class DuckDatabase(Database):
         settings |= {
             "temp_directory": str(self.scratch() / "spill"),
             "preserve_insertion_order": False,  # so that large results stream
-            "perfect_ht_threshold": 20,  # group into an array of up to 2**20 cells
+            "perfect_ht_threshold": min(_USUAL_ARRAY_BITS, self._array_bits),
             "python_enable_replacements": False,
             "enable_progress_bar": is_interactive(),  # only measured: we draw it ourselves
             "enable_progress_bar_print": False,
@@ -181,11 +192,37 @@ class DuckDatabase(Database):
         with self._statement(sql, inputs) as con:
             return con.sql(sql).to_arrow_table()
 
+    def fetch_tiny(self, sql: str) -> pa.Table:
+        # The optimizer, and the second binding that a relation does, are half of such a query.
+        with self._turn(), suppress(errors.EngineError), _translated():
+            if self._plain is None:
+                self._plain = self.connection.cursor()
+                self._plain.execute("PRAGMA disable_optimizer")
+            rows = self._plain.execute(sql).fetchall()
+            names, types = zip(*(column[:2] for column in self._plain.description), strict=True)
+            if rows and all(str(each) in _SIMPLE for each in types):
+                columns = zip(zip(*rows, strict=True), types, strict=True)
+                return pa.table([pa.array(x, _SIMPLE[str(to)]) for x, to in columns], list(names))
+        return self.aside().fetch(sql)  # which also sees the user's temporary macros
+
     def aside(self) -> Database:
         # Any error would abort the user's open transaction, but not from a cursor beside it.
         if self._leftovers.owned or self._transaction() != self._transaction():
             return self
         return DuckDatabase(self.connection.cursor())
+
+    @contextmanager
+    def counting_codes(self) -> Iterator[None]:
+        def allow(bits: int) -> None:
+            if self._leftovers.owned:
+                with self._statement() as con:
+                    con.execute(f"SET perfect_ht_threshold = {min(bits, self._array_bits)}")
+
+        allow(_CODED_ARRAY_BITS)
+        try:
+            yield
+        finally:
+            allow(_USUAL_ARRAY_BITS)
 
     def _transaction(self) -> Any:
         with self._statement() as con:
@@ -283,7 +320,7 @@ class DuckDatabase(Database):
 
     def close(self) -> None:
         with self._lock:
-            self.closed = True
+            self.closed, self._plain = True, None
             if self._leftovers.owned:  # not by the finalizer: the user may still hold it
                 self.connection.close()
             self._closer()

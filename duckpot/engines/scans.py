@@ -22,8 +22,9 @@ from duckpot.terms import Term
 
 _SMALL = 100_000  # rows of an in-memory table that is simply read by every step that needs it
 _WORTH_NARROWING = 4000  # rows of a cached table
-_SHARED_CELLS = 2**18  # of a table that serves several asks
+_SHARED_CELLS = 2**17  # of a table that serves several asks
 _GUESSED_CELLS = 2**17  # of a table widened by variables that nobody has asked about yet
+_MOST_GUESSED = 12  # variables of such a table
 _GUESSED_FROM = 64  # columns are looked at for that
 _SUMMED_CELLS = 2**14  # of a table summed in memory for several asks
 _FEW_SCANS = 6  # more are dearer than one that brings the rows into memory, where they fit
@@ -177,8 +178,16 @@ class Scans:
         if cells(names, sizes) > _limit(table, counting.MOST_IN_MEMORY):
             return ask
         names = widen(names, earlier, sizes, _limit(table, counting.MOST_IN_MEMORY))
-        smallest = sorted(others, key=sizes.__getitem__)[: max(0, 12 - len(names))]
-        return Ask(widen(names, smallest, sizes, _limit(table, _GUESSED_CELLS)))
+        # Words are categories, while a number may as well be a measure or a part of a time.
+        others.sort(key=lambda name: (not _has_words(table, name), sizes[name]))
+        return Ask(
+            widen(
+                names,
+                others[: max(0, _MOST_GUESSED - len(names))],
+                sizes,
+                _limit(table, _GUESSED_CELLS),
+            )
+        )
 
     def _count(self, table: Table, ask: Ask) -> Table:
         self.made += 1
@@ -217,6 +226,10 @@ def _as_steps(table: Table, sources: Sequence[Source], wanted: Sequence[Ask]) ->
             _source(table, shared), ask.keep, ask.conditions - shared.conditions
         )
     return answers
+
+
+def _has_words(table: Table, name: str) -> bool:
+    return any(isinstance(x, str) and any(map(str.isalpha, x)) for x in table.sampled.get(name, ()))
 
 
 def _limit(table: Table, most: int) -> float:
