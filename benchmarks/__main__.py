@@ -12,7 +12,17 @@ from pathlib import Path
 
 from benchmarks.harness import Settings
 
-MODULES = ["algebra", "exploring", "shapes", "statistics", "learning", "models", "macros", "spark"]
+MODULES = [
+    "algebra",
+    "exploring",
+    "shapes",
+    "operations",
+    "statistics",
+    "learning",
+    "models",
+    "macros",
+    "spark",
+]
 
 
 def main() -> None:

@@ -28,6 +28,19 @@ def with_levels(table: pa.Table, variables: Mapping[str, Var]) -> pa.Table:
     return table
 
 
+def to_dict(table: pa.Table) -> dict[tuple[Any, ...], Any]:
+    """`{tuple of labels: pval}`."""
+    *labels, pvals = map(_values, table.columns)
+    return dict(zip(zip(*labels, strict=True) if labels else [()], pvals, strict=False))
+
+
+def _values(column: pa.ChunkedArray) -> Any:
+    """A column as a list. numpy makes that of plain types many times quicker than Arrow does."""
+    kind = column.type
+    plain = pa.types.is_integer(kind) or kind in (pa.float64(), pa.bool_(), pa.string())
+    return column.to_numpy().tolist() if plain and not column.null_count else column.to_pylist()
+
+
 def to_pandas(table: pa.Table) -> Any:
     """A DataFrame. Integers with a missing level stay integers."""
     pandas = import_extra("pandas", "pandas")

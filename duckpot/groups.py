@@ -21,6 +21,7 @@ Columns = Mapping[str, str | Term]  # text is the SQL of a double
 NOT_COUNTS = "This needs counts, but the Pot holds probabilities. Pass it before normalizing."
 
 _DOUBLE = "CAST(pval AS DOUBLE)"
+MASS = f"sum({_DOUBLE})"
 _SUM_DIGITS = 12  # that a sum over cells can add to a magnitude
 
 
@@ -92,11 +93,14 @@ def window(node: Node, columns: Columns, weight: str | Weight = _DOUBLE) -> Node
     return _map(node, node.vars, columns, weight, "window")
 
 
-def aggregate(
-    node: Node, by: Iterable[str], columns: Columns, weight: str | Weight = f"sum({_DOUBLE})"
-) -> Node:
+def aggregate(node: Node, by: Iterable[str], columns: Columns, weight: str | Weight = MASS) -> Node:
     """One cell for each group, by default with its mass. The columns are aggregates."""
     return _map(node, by, columns, weight, "aggregate")
+
+
+def additive(node: Node, sql: str = _DOUBLE) -> Weight:
+    """The weight of a step whose columns are sums over pval, so that it can read rows uncounted."""
+    return Weight(Formula(sql), magnitude=node.magnitude + _SUM_DIGITS, additive=True)
 
 
 def relative(node: Node, by: Sequence[str] = ()) -> Node:
@@ -108,7 +112,7 @@ def relative(node: Node, by: Sequence[str] = ()) -> Node:
     shifted = Formula(f"pval - max(pval) {over(by)}")
     is_guarded = isinstance(node, Contract) and len(node.factors) > 1  # so no second check
     magnitude = min(node.magnitude, DIGITS) if is_guarded else node.magnitude
-    return window(node, {}, Weight(Formula(_DOUBLE), shifted, magnitude))
+    return window(node, {}, Weight(Formula(_DOUBLE), shifted, magnitude, additive=True))
 
 
 def require_counts(node: Node) -> None:

@@ -141,6 +141,7 @@ class Weight:
     log: Formula | None = None
     magnitude: float = math.inf
     exact: bool = False
+    additive: bool = False  # its `Map` works as well on a cell that is split into several rows
 
     @property
     def formulas(self) -> list[Term]:

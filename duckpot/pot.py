@@ -620,8 +620,7 @@ class Pot:
 
     def to_dict(self) -> dict[tuple[Any, ...], Any]:
         """`{tuple of levels in the order of vars: pval}`."""
-        *labels, pvals = (column.to_pylist() for column in self._table().columns)
-        return dict(zip(zip(*labels, strict=True) if labels else [()], pvals, strict=False))
+        return convert.to_dict(self._table())
 
     def to_arrow(self) -> pa.Table:
         """The cells as an Arrow table, with a last column `pval`."""

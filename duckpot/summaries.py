@@ -15,7 +15,7 @@ from duckpot import algebra, groups
 from duckpot.engines.runner import Runner
 from duckpot.errors import InputError, TypeMismatchError, UndefinedError
 from duckpot.groups import expected, over, spare
-from duckpot.nodes import Map, Node, Normalize, intern, scan
+from duckpot.nodes import Map, Node, Normalize, Weight, intern, scan
 from duckpot.sqltext import literal, quote
 from duckpot.tables import listed_table
 from duckpot.terms import Formula, Ref, Term, Vars, Within
@@ -107,14 +107,17 @@ class Summary:
             raise UndefinedError(self._if_empty or "There is nothing to summarize: no mass.")
         return table.drop_columns(PVAL)
 
-    def _values(self, cells: Node, columns: groups.Columns) -> Any:
+    def _values(
+        self, cells: Node, columns: groups.Columns, weight: Weight | str = groups.MASS
+    ) -> Any:
         """A table with a row for each group, or without groups a list of the values."""
         named = dict(zip(spare(self._by, *columns), columns.values(), strict=True))
-        table = self._table(groups.aggregate(cells, self._by, named))
+        table = self._table(groups.aggregate(cells, self._by, named, weight))
         return table if self._by else [column[0].as_py() for column in table.columns]
 
     def _moment(self, cells: Node, title: str, sql: str, name: str) -> Any:
-        found = self._values(cells, {title: Formula(sql, (name,), numeric=(name,))})
+        moment = Formula(sql, (name,), numeric=(name,))
+        found = self._values(cells, {title: moment}, groups.additive(cells, groups.MASS))
         if not np.isfinite(found.columns[-1].to_numpy() if self._by else found).all():
             raise NotFiniteError(f"The {title} is undefined: {name!r} has infinite or huge values.")
         return found if self._by else found[0]
@@ -131,7 +134,8 @@ class Summary:
         """The standard deviation, from distances to the mean so that a large mean does no harm."""
         cells, x = self._cells([name]), groups.number(name)
         (gap,) = spare(cells.vars, "gap")
-        centred = groups.window(cells, {gap: f"{x} - {expected(x, over(self._by))}"})
+        distance = f"{x} - {expected(x, over(self._by))}"
+        centred = groups.window(cells, {gap: distance}, groups.additive(cells))
         return self._moment(centred, "std", f"sqrt({expected(f'{gap} * {gap}')})", name)
 
     def _cumulated(self, name: str, key: str) -> tuple[Node, str, str]:

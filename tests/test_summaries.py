@@ -185,3 +185,18 @@ def test_samples_follow_the_distribution_whatever_the_threads(few_cells, monkeyp
     for sample in (drawn[0], Pot(other)):
         assert stats.chisquare(sample["k"].values, [400, 800, 1200, 1600]).pvalue > 0.001
         assert sample.mean("x") == pytest.approx(35000, abs=1200)
+
+
+def test_moments_of_a_file_with_many_levels(engine, parquet):
+    rng = np.random.default_rng(5)
+    x, group, n = (
+        rng.normal(1e6, 1, 150_000),
+        rng.integers(0, 3, 150_000),
+        rng.integers(0, 4, 150_000),
+    )
+    x[-500:] = x[0]
+    pot = engine.read(parquet({"x": x, "group": group, "pval": n}))
+    means = [np.average(x[group == g], weights=n[group == g]) for g in range(3)]
+    assert pot.mean("x", by="group")["mean"].to_pylist() == pytest.approx(means, rel=1e-12)
+    assert pot.std("x") == pytest.approx(np.cov(x, fweights=n, ddof=0) ** 0.5)
+    assert pot.quantile("x", 0.5) == np.quantile(x, 0.5, weights=n, method="inverted_cdf")

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect
 
+_NEUTRAL = Dialect()
+
 
 def verbatim(sql: str) -> exp.Var:
     """SQL that is passed on as it is. NULs stand for its line breaks, which would be indented."""
@@ -76,5 +78,5 @@ def generate(steps: Sequence[exp.CTE], query: exp.Query, pretty: bool = False) -
     if steps:
         query.set("with_", exp.With(expressions=list(steps)))
     # sqlglot's neutral dialect spells these clauses as DuckDB does, and is the quickest.
-    generator = Dialect().generator(pretty=pretty, comments=False)
+    generator = _NEUTRAL.generator(pretty=pretty, comments=False)
     return with_line_breaks(generator.generate(query, copy=False))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from duckpot.nodes import Combine, Contract, Map, Node, Source, uses, walk
@@ -50,19 +51,35 @@ def small_sides(roots: Sequence[Node]) -> set[Node]:
 
 
 def summed_by_reader(roots: Sequence[Node]) -> set[Node]:
-    """The sources that need no grouping: their one reader groups, and only looks rows up."""
+    """The sources that need no grouping, as their one reader sums their rows anyway."""
     order = walk(roots)
     readers = uses(roots, order)
     raw: set[Node] = set()
     for node in order:
-        merges = isinstance(node, Map) and node.shape == "merge" and not node.weight
-        if merges or isinstance(node, Contract) and node.op == "sum":
-            widest = max(node.children, key=lambda child: len(child.vars))
-            covers = all(child.vars.keys() <= widest.vars.keys() for child in node.children)
-            groups = merges or len(node.vars) < len(widest.vars)
-            if isinstance(widest, Source) and readers[widest] == 1 and covers and groups:
-                table = widest.table
-                whole = len(widest.keep) == len(table.vars)
-                if not table.unique and (whole or not isinstance(table, Memory)):
-                    raw.add(widest)
+        source = _summed_input(node, readers)
+        if isinstance(source, Source) and readers[source] == 1 and not source.table.unique:
+            table = source.table
+            if len(source.keep) == len(table.vars) or not isinstance(table, Memory):
+                raw.add(source)
     return raw
+
+
+def _summed_input(node: Node, readers: Counter[Node]) -> Node | None:
+    """The input of a node in which a cell may be split into several rows, at no cost."""
+    if isinstance(node, Contract) and node.op == "sum":
+        widest = max(node.children, key=lambda child: len(child.vars))
+        looks_up = all(child.vars.keys() <= widest.vars.keys() for child in node.children)
+        return widest if looks_up and len(node.vars) < len(widest.vars) else None
+    if not isinstance(node, Map):
+        return None
+    if node.shape == "aggregate" and node.weight and node.weight.additive:
+        below = node.child
+        while (
+            isinstance(below, Map)
+            and below.weight
+            and below.weight.additive
+            and readers[below] == 1
+        ):
+            below = below.child
+        return below
+    return node.child if node.shape == "merge" and not node.weight else None
