@@ -25,7 +25,10 @@ from duckpot import Pot
 
 @pytest.mark.parametrize("kind", [0, 1, "cycles", "apart"])
 @pytest.mark.parametrize("blanks", [0, 0.3])
-def test_predict(kind, blanks):
+@pytest.mark.parametrize("numbered", [False, True])
+def test_predict(kind, blanks, numbered, monkeypatch):
+    if numbered:  # as the records of a large batch are
+        monkeypatch.setattr("duckpot.optimizer.shrink._WORTH_DECODING", 1)
     rng = random.Random(str(kind))
     if kind in SHAPES:
         tables = [random_table(rng, names) for names in SHAPES[kind]]

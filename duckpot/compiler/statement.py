@@ -130,6 +130,7 @@ class Statement:
             if name != PVAL and (levels := self.root.vars[name].levels):
                 place = f"list_position([{', '.join(map(literal, levels))}], {column})"
                 keys.append(f"{place} {way} NULLS LAST")
+                column = f"CASE WHEN {place} IS NULL THEN {column} END"  # text is slow to sort
             keys.append(f"{column} {way} NULLS LAST")
         return keys
 

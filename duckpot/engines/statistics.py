@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable
 
+import numpy as np
 import pyarrow as pa
 
 from duckpot import coded
@@ -46,10 +47,10 @@ def measure(db: Database, table: Table, names: Iterable[str]) -> None:
 
 
 def _extrapolate(table: Table, name: str, head: pa.ChunkedArray, rows: float) -> None:
-    tally = head.value_counts()
-    counts = tally.field("counts").to_numpy()
+    labels = coded.factorized(head)
+    codes = labels.indices.to_numpy()
+    counts = np.bincount(codes)
     seen, once, twice = len(counts), int((counts == 1).sum()), int((counts == 2).sum())
-    codes = coded.factorized(head).indices.to_numpy()
     if (codes[1:] != codes[:-1]).sum() < 2 * seen and once < seen / 2:
         # Levels come in long runs, as in a sorted file. The truth is between these levels and as
         # many for every such sample, so the geometric mean is wrong by the least.
@@ -57,4 +58,4 @@ def _extrapolate(table: Table, name: str, head: pa.ChunkedArray, rows: float) ->
         return
     table.distinct[name] = min(rows, seen + once * (once - 1) / (2 * (twice + 1)))  # Chao, 1984
     if not once and seen <= _MOST_SAMPLED and head.null_count < len(head) / 20:
-        table.sampled[name] = tally.field("values").drop_null().to_pylist()
+        table.sampled[name] = labels.dictionary.drop_null().to_pylist()

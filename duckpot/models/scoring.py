@@ -112,6 +112,15 @@ def _columns(
                 )
 
 
+def _ones(runner: Runner, records: Node) -> Node:
+    """1 for each record. In memory that is a table of its own, which the optimizer can number."""
+    if not records.portable:
+        return algebra.ones(records)
+    (table,) = cells.in_memory(runner, [records])
+    data = table.data.set_column(len(table.vars), PVAL, [np.ones(table.data.num_rows, np.int64)])
+    return scan(replace(table, data=data, exact=True, log=False, magnitude=None))
+
+
 class _Batch:
     """Distinct records, and how their columns meet the model's variables.
 
@@ -128,7 +137,7 @@ class _Batch:
             column = columns[name]
             if column.blanks or column.seen.var.kind != column.domain.var.kind:
                 self.renamed[name] = fresh(f"{name} as recorded", [*taken, *self.renamed.values()])
-        self.records = algebra.ones(reshape.rename(records, self.renamed))
+        self.records = reshape.rename(_ones(runner, records), self.renamed)
         self.names = list(self.records.vars)
 
     def factors(self, model: Sequence[Node]) -> list[Node]:

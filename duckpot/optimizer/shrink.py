@@ -2,7 +2,8 @@
 
 Evidence is applied, levels that some factor lacks are removed from all, a summed variable with one
 level left is dropped, and the other summed variables become small integers, which join and group
-several times faster than text. No pval is computed here.
+several times faster than text. Beside a large factor the kept variables are numbered too, and get
+their labels back after the product. No pval is computed here.
 """
 
 from __future__ import annotations
@@ -16,15 +17,17 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from duckpot import coded
+from duckpot import coded, reshape
 from duckpot.nodes import Contract, Node, Source, intern, rewrite
-from duckpot.sqltext import column_name
+from duckpot.sqltext import column_name, literal, quote
 from duckpot.tables import Memory
-from duckpot.terms import OneOf
+from duckpot.terms import Formula, OneOf
 from duckpot.variables import PVAL, Var, read_label
 
 _FEWEST_FACTORS = 4
 _MOST_ROWS = 100_000
+_WORTH_DECODING = 5000  # rows of a factor, from which kept variables are numbered too
+_MOST_DECODED = 100  # levels of such a variable
 _KINDS = ("text", "integer", "boolean")  # whose labels Python compares as SQL does
 
 
@@ -51,7 +54,9 @@ def _shrunk(node: Node) -> Node:
     levels = _agree(factors)
     done = {factor.source for factor in factors}
     others = [each for each in node.factors if each not in done]
-    seen = set(node.keep).union(*(each.vars for each in others))
+    is_large = max(len(factor.pvals) for factor in factors) >= _WORTH_DECODING
+    decoded = [n for n in node.keep if is_large and 1 < len(levels.get(n, ())) <= _MOST_DECODED]
+    seen = set(node.keep).difference(decoded).union(*(each.vars for each in others))
     numbers = {
         name: {label: i for i, label in enumerate(sorted(labels, key=repr))}
         for name, labels in levels.items()
@@ -59,7 +64,17 @@ def _shrunk(node: Node) -> Node:
     }
     made = (factor.node(numbers) for factor in factors)
     needed = (*(each for each in made if each is not None), *others)
-    return intern(Contract(needed, node.keep, node.op)) if len(needed) > 1 else node
+    if len(needed) < 2:
+        return node
+    labels = {name: _label(node.vars[name], numbers[name]) for name in decoded if name in numbers}
+    product = intern(Contract(needed, node.keep, node.op))
+    return reshape.replace(product, labels, "rows") if labels else product
+
+
+def _label(var: Var, numbers: Mapping[Any, int]) -> Formula:
+    """The label that a variable's number stands for."""
+    text = f"CAST([{', '.join(map(literal, numbers))}][{quote(var.name)} + 1] AS {var.type})"
+    return Formula(text, (var.name,), str(var.type), levels=var.levels)
 
 
 def _suits(source: Source) -> bool:
