@@ -24,6 +24,8 @@ from duckpot.tables import Table
 Paths = PathLike | Sequence[PathLike]
 Types = Mapping[str, Any] | None
 
+_PER_THREAD = 100_000_000  # bytes that DuckDB needs for each thread, even when it spills
+
 
 class Engine:
     """A database that runs Pots, with its count cache. Make one with `connect`.
@@ -174,13 +176,17 @@ def connect(
         return Engine(Runner(spark, CountCache(0), max_cells, optimize))
     if not (target is None or isinstance(target, str | os.PathLike) or is_connection(target)):
         raise InputError(f"connect() takes a path or a connection, not a {type(target).__name__}.")
-    budget = _bytes(cache)
-    if cache is True:
-        budget = min(DEFAULT_BUDGET, _bytes(memory_limit) // 4) if memory_limit else DEFAULT_BUDGET
+    budget, limit = DEFAULT_BUDGET if cache is True else _bytes(cache), None
+    if memory_limit:
+        whole = _bytes(memory_limit)
+        budget = min(budget, whole // 4) if cache is True else budget
+        limit = whole - min(budget, whole // 4)
+        if threads is None:
+            threads = max(1, min(os.cpu_count() or 1, limit // _PER_THREAD))
     db = DuckDatabase(
         target,
         read_only=read_only,
-        memory_limit=_bytes(memory_limit) if memory_limit else None,
+        memory_limit=limit,
         threads=threads,
         temp_directory=temp_directory,
     )

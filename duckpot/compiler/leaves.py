@@ -24,10 +24,14 @@ def tests(conditions: Iterable[Term], variables: Vars) -> list[str]:
     return sorted(term.sql(variables) for term in conditions)
 
 
+def is_simple(table: Memory) -> bool:
+    """Whether a table's labels are of the types that Python and SQL spell alike."""
+    return all(var.type in _SIMPLE for var in table.vars.values())
+
+
 def is_tiny(table: Memory) -> bool:
     """Whether a table is best written into the statement."""
-    simple = all(var.type in _SIMPLE for var in table.vars.values())
-    return simple and table.data.num_rows * table.data.num_columns <= _FEW_VALUES
+    return is_simple(table) and table.data.num_rows * table.data.num_columns <= _FEW_VALUES
 
 
 def values(table: Memory) -> exp.Select:

@@ -23,7 +23,7 @@ Order = Sequence[tuple[str, bool]]  # the names to sort by, each with whether it
 
 _LEAST_LOG = -708  # of a double with all its digits
 _LOST = fail(UndefinedError, "Every value is too small for a double. Normalize before writing.")
-_FEW_STEPS, _FEW_ROWS = 24, 20_000  # of a statement whose planning is all its cost
+_FEW_STEPS, _FEW_ROWS = 24, 3000  # of a statement whose planning is all its cost
 _MANY_STEPS = 500  # DuckDB allows 1,000 named steps, so past this in-memory tables get no name
 
 
@@ -168,8 +168,8 @@ class Statement:
 
 
 def _stays_tiny(tables: Sequence[Table], order: Sequence[Node]) -> bool:
-    """Whether the tables are all written into the statement, and no step can have many rows."""
-    if not all(isinstance(table, Memory) and leaves.is_tiny(table) for table in tables):
+    """Whether the tables are in memory and of simple types, and no step can have many rows."""
+    if not all(isinstance(table, Memory) and leaves.is_simple(table) for table in tables):
         return False
     most: dict[Node, float] = {}
     for node in order:

@@ -56,9 +56,9 @@ class Database(ABC):
     def fetch(self, sql: str, inputs: Inputs | None = None) -> pa.Table:
         """The result of a query."""
 
-    def fetch_tiny(self, sql: str) -> pa.Table:
-        """`fetch` for a statement that holds its own few rows, and so ends at once."""
-        return self.fetch(sql)
+    def fetch_tiny(self, sql: str, inputs: Inputs) -> pa.Table:
+        """`fetch` for a statement on a few rows in memory, which ends at once."""
+        return self.fetch(sql, inputs)
 
     def aside(self) -> Database:
         """Where to run a statement that reads none of this database's tables."""

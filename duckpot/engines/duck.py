@@ -157,9 +157,7 @@ class DuckDatabase(Database):
         with self._turn():
             self._leftovers.drop_unused()
             try:
-                with _translated(sql):
-                    for name, data in (inputs or {}).items():
-                        self.connection.register(name, data)
+                with _translated(sql), _registered(self.connection, inputs or {}):
                     yield self.connection
             except errors.DuckpotError as error:
                 if self._aborted():
@@ -170,10 +168,6 @@ class DuckDatabase(Database):
                     )
                     raise kind(f"{error} {_ABORTED}") from None
                 raise
-            finally:
-                for name in inputs or ():
-                    with suppress(duckdb.Error):
-                        self.connection.unregister(name)
 
     def _execute(self, sql: str, inputs: Inputs | None = None) -> list[tuple[Any, ...]]:
         # DuckDB's execute() never looks for Ctrl-C, so another thread waits in it.
@@ -192,18 +186,19 @@ class DuckDatabase(Database):
         with self._statement(sql, inputs) as con:
             return con.sql(sql).to_arrow_table()
 
-    def fetch_tiny(self, sql: str) -> pa.Table:
+    def fetch_tiny(self, sql: str, inputs: Inputs) -> pa.Table:
         # The optimizer, and the second binding that a relation does, are half of such a query.
         with self._turn(), suppress(errors.EngineError), _translated():
             if self._plain is None:
                 self._plain = self.connection.cursor()
                 self._plain.execute("PRAGMA disable_optimizer")
-            rows = self._plain.execute(sql).fetchall()
-            names, types = zip(*(column[:2] for column in self._plain.description), strict=True)
+            with _registered(self._plain, inputs):
+                rows = self._plain.execute(sql).fetchall()
+                names, types = zip(*(each[:2] for each in self._plain.description), strict=True)
             if rows and all(str(each) in _SIMPLE for each in types):
                 columns = zip(zip(*rows, strict=True), types, strict=True)
                 return pa.table([pa.array(x, _SIMPLE[str(to)]) for x, to in columns], list(names))
-        return self.aside().fetch(sql)  # which also sees the user's temporary macros
+        return self.aside().fetch(sql, inputs)  # which also sees the user's temporary macros
 
     def aside(self) -> Database:
         # Any error would abort the user's open transaction, but not from a cursor beside it.
@@ -324,6 +319,18 @@ class DuckDatabase(Database):
             if self._leftovers.owned:  # not by the finalizer: the user may still hold it
                 self.connection.close()
             self._closer()
+
+
+@contextmanager
+def _registered(con: duckdb.DuckDBPyConnection, inputs: Inputs) -> Iterator[None]:
+    try:
+        for name, data in inputs.items():
+            con.register(name, data)
+        yield
+    finally:
+        for name in inputs:
+            with suppress(duckdb.Error):
+                con.unregister(name)
 
 
 @contextmanager

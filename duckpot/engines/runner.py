@@ -67,7 +67,7 @@ class Runner:
     def _fetch(self, output: Output, last: Statement, as_stored: bool = False) -> pa.Table:
         if not self.db.distributed or not output.order or output.limit is not None:
             if last.tiny:
-                return self.db.fetch_tiny(output.sql(last, as_stored))
+                return self.db.fetch_tiny(output.sql(last, as_stored), last.inputs)
             db = self.db.aside() if last.portable else self.db
             return db.fetch(output.sql(last, as_stored), last.inputs)
         # A cluster would sample and shuffle the rows to sort them, and they all come here anyway.

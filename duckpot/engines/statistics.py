@@ -48,7 +48,7 @@ def measure(db: Database, table: Table, names: Iterable[str]) -> None:
 
 def _extrapolate(table: Table, name: str, head: pa.ChunkedArray, rows: float) -> None:
     labels = coded.factorized(head)
-    codes = labels.indices.to_numpy()
+    codes = np.from_dlpack(labels.indices)  # to_numpy() would import pandas, which takes 50 MB
     counts = np.bincount(codes)
     seen, once, twice = len(counts), int((counts == 1).sum()), int((counts == 2).sum())
     if (codes[1:] != codes[:-1]).sum() < 2 * seen and once < seen / 2:
