@@ -42,8 +42,11 @@ def values(table: Memory) -> exp.Select:
     columns = []
     for name, quoted in zip(table.data.column_names, names, strict=True):
         sql_type = types.get(name, number)
+        shows = (
+            sql_type in ("VARCHAR", "DOUBLE") and table.data[name].null_count < table.data.num_rows
+        )
         columns.append(
-            quoted if sql_type == "NULL" else f"CAST({quoted} AS {sql_type}) AS {quoted}"
+            quoted if shows or sql_type == "NULL" else f"CAST({quoted} AS {sql_type}) AS {quoted}"
         )
     rows = zip(*(column.to_pylist() for column in table.data.columns), strict=True)
     texts = [f"({', '.join(map(literal, row))})" for row in rows]

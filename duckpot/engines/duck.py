@@ -192,9 +192,10 @@ class DuckDatabase(Database):
             if self._plain is None:
                 self._plain = self.connection.cursor()
                 self._plain.execute("PRAGMA disable_optimizer")
-            with _registered(self._plain, inputs):
-                rows = self._plain.execute(sql).fetchall()
-                names, types = zip(*(each[:2] for each in self._plain.description), strict=True)
+            for name, data in inputs.items():  # only this cursor sees them, until they are replaced
+                self._plain.register(name, data)
+            rows = self._plain.execute(sql).fetchall()
+            names, types = zip(*(each[:2] for each in self._plain.description), strict=True)
             if rows and all(str(each) in _SIMPLE for each in types):
                 columns = zip(zip(*rows, strict=True), types, strict=True)
                 return pa.table([pa.array(x, _SIMPLE[str(to)]) for x, to in columns], list(names))

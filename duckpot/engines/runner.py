@@ -182,6 +182,8 @@ class Runner:
 
         order = walk(roots)
         products = [node for node in order if isinstance(node, Contract) and len(node.factors) > 1]
+        if not measured and sizing.is_trivial(order):
+            return list(roots)
         if products or measured:
             for source in order:
                 if isinstance(source, Source):

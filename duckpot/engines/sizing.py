@@ -15,6 +15,16 @@ _BROADCAST = 1_000_000  # cells of a table that a cluster may send to every mach
 _MOST_GROWTH = 1000  # of a product of large tables, over the largest of them
 
 
+def is_trivial(order: Sequence[Node]) -> bool:
+    """Whether a plan is too small for statistics to change anything."""
+    leaves = [node.table for node in order if isinstance(node, Source)]
+    few = len(order) <= 6 and all(len(node.children) <= 2 for node in order)
+    dense = any(isinstance(node, Contract) and node.broadcast for node in order)
+    return (
+        few and not dense and all(isinstance(t, Memory) and t.data.num_rows <= 16 for t in leaves)
+    )
+
+
 def filled_in(products: Sequence[Contract]) -> Iterator[tuple[float, str]]:
     """The cells of each table that is made dense, and a name for that step."""
     estimates = Estimates()
