@@ -13,6 +13,7 @@ import weakref
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,12 @@ UNION ALL SELECT database_name, schema_name, view_name, NULL FROM duckdb_views()
 def is_connection(target: object) -> bool:
     """Whether this is a DuckDB connection."""
     return isinstance(target, duckdb.DuckDBPyConnection)
+
+
+@cache
+def _one_thread(process: int) -> duckdb.DuckDBPyConnection:
+    """An empty database that all the engines of a process share. None survives a fork."""
+    return duckdb.connect(config={"threads": 1, "temp_directory": ""})
 
 
 class _Leftovers:
@@ -187,10 +194,10 @@ class DuckDatabase(Database):
             return con.sql(sql).to_arrow_table()
 
     def fetch_tiny(self, sql: str, inputs: Inputs) -> pa.Table:
-        # The optimizer, and the second binding that a relation does, are half of such a query.
+        # Threads, the optimizer and a relation's second binding are most of such a query's time.
         with self._turn(), suppress(errors.EngineError), _translated():
             if self._plain is None:
-                self._plain = self.connection.cursor()
+                self._plain = _one_thread(os.getpid()).cursor()
                 self._plain.execute("PRAGMA disable_optimizer")
             for name, data in inputs.items():  # only this cursor sees them, until they are replaced
                 self._plain.register(name, data)
@@ -199,7 +206,7 @@ class DuckDatabase(Database):
             if rows and all(str(each) in _SIMPLE for each in types):
                 columns = zip(zip(*rows, strict=True), types, strict=True)
                 return pa.table([pa.array(x, _SIMPLE[str(to)]) for x, to in columns], list(names))
-        return self.aside().fetch(sql, inputs)  # which also sees the user's temporary macros
+        return self.aside().fetch(sql, inputs)  # which also sees the user's macros
 
     def aside(self) -> Database:
         # Any error would abort the user's open transaction, but not from a cursor beside it.
