@@ -105,11 +105,11 @@ def _columns(data: Any) -> tuple[list[str], list[Any]]:
     except _FAILURES as error:
         raise InputError(f"Cannot read this {type(data).__name__} as a table: {error}") from None
     columns = table.columns
-    if library == "duckdb":  # its only dictionaries are ENUMs, whose order is declared
-        for i, column in enumerate(columns):
-            if pa.types.is_dictionary(column.type):
-                ordered = pa.dictionary(column.type.index_type, column.type.value_type, True)
-                columns[i] = column.cast(ordered)
+    declared = data.dtypes if library in ("duckdb", "polars") else []
+    for i, dtype in enumerate(declared):
+        if str(dtype).lower().startswith("enum("):  # Arrow does not always say that it is ordered
+            kind = columns[i].type
+            columns[i] = columns[i].cast(pa.dictionary(kind.index_type, kind.value_type, True))
     return table.column_names, columns
 
 
