@@ -64,7 +64,11 @@ def _is_comparison(text: str, names: Sequence[str]) -> bool:
 
 def in_flags(message: str) -> str:
     """A message with the Python options that it names written as this command's flags."""
-    message = message.replace(" or header=[names]", "").replace("header=False", "--no-header")
+    message = (
+        message.replace(" or header=[names]", "")
+        .replace("header=[names]", "--no-header")
+        .replace("header=False", "--no-header")
+    )
     message = re.sub(r"\btypes=\{'(.*?)': '(\w+)'\}", r"--type '\1=\2'", message)
     message = message.replace("header=True", "--header").replace("types=", "--type")
     options = "|".join([*_CSV_OPTIONS, "memory_limit", "threads"])
