@@ -11,7 +11,7 @@ from duckpot import algebra, convert
 from duckpot.compiler.arithmetic import DIGITS
 from duckpot.engines.runner import Output, Runner
 from duckpot.errors import InputError
-from duckpot.nodes import Contract, Map, Node, Normalize, Weight, intern
+from duckpot.nodes import SUM_DIGITS, Contract, Map, Node, Normalize, Weight, intern
 from duckpot.sqltext import fail, fresh, literal, quote
 from duckpot.terms import Formula, Term
 from duckpot.variables import PVAL
@@ -22,7 +22,6 @@ NOT_COUNTS = "This needs counts, but the Pot holds probabilities. Pass it before
 
 _DOUBLE = "CAST(pval AS DOUBLE)"
 MASS = f"sum({_DOUBLE})"
-_SUM_DIGITS = 12  # that a sum over cells can add to a magnitude
 
 
 def spare(taken: Iterable[str], *wanted: str) -> list[str]:
@@ -79,7 +78,7 @@ def _map(
 ) -> Node:
     terms = ((n, Formula(sql) if isinstance(sql, str) else sql) for n, sql in columns.items())
     if isinstance(weight, str):
-        weight = Weight(Formula(weight), magnitude=node.magnitude + _SUM_DIGITS)
+        weight = Weight(Formula(weight), magnitude=node.magnitude + SUM_DIGITS)
     return intern(Map(node, (*algebra.refs(keep), *terms), weight, shape))
 
 
@@ -100,7 +99,7 @@ def aggregate(node: Node, by: Iterable[str], columns: Columns, weight: str | Wei
 
 def additive(node: Node, sql: str = _DOUBLE) -> Weight:
     """The weight of a step whose columns are sums over pval, so that it can read rows uncounted."""
-    return Weight(Formula(sql), magnitude=node.magnitude + _SUM_DIGITS, additive=True)
+    return Weight(Formula(sql), magnitude=node.magnitude + SUM_DIGITS, additive=True)
 
 
 def relative(node: Node, by: Sequence[str] = ()) -> Node:

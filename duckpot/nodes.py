@@ -17,7 +17,7 @@ from duckpot.tables import USUAL_MAGNITUDE, Table
 from duckpot.terms import Formula, Term
 from duckpot.variables import Var, meet, require, schema
 
-_MANY_ROWS = 12.0  # log10 of the most cells that are ever summed
+SUM_DIGITS = 12.0  # log10 of the most cells that are ever summed
 
 
 class Node:
@@ -98,7 +98,7 @@ class Combine(Node):
         magnitude = {
             "+": max(magnitudes) + math.log10(len(operands)),
             "-": max(magnitudes) + 16,
-            "/": sum(magnitudes) + _MANY_ROWS,
+            "/": sum(magnitudes) + SUM_DIGITS,
         }[self.op]
         exact = self.op != "/" and all(operand.exact for operand in operands)
         self._derive(operands, joined(operands), exact, magnitude)
@@ -114,7 +114,7 @@ class Normalize(Node):
 
     def __post_init__(self) -> None:
         require(self.given, self.child.vars)
-        magnitude = max(2 * self.child.magnitude, _MANY_ROWS if self.given else 0)
+        magnitude = max(2 * self.child.magnitude, SUM_DIGITS if self.given else 0)
         self._derive((self.child,), self.child.vars, False, magnitude)
 
 

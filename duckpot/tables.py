@@ -28,7 +28,6 @@ class Table:
     spread: str | None = None  # in a wide table, the variable whose levels are those columns
     computed: dict[str, str] = field(default_factory=dict)  # SQL for columns not read as they are
     exact: bool = True  # the weights are integers
-    clean: bool = False  # the weights are known to be valid, and no label is NaN or an ENUM
     unique: bool = False  # no two rows have the same labels
     log: bool = False  # the weights are natural logarithms, NULL for zero
     magnitude: float | None = None  # a bound on |log10| of any non-zero sum of weights
@@ -58,7 +57,6 @@ class Memory(Table):
     """An Arrow table that nobody changes. Its columns are the variables, then the weights."""
 
     data: pa.Table
-    clean: bool = True
     portable: bool = True
     order: tuple[tuple[str, bool], ...] | None = None  # the names it is sorted by, if known
     numbered: bool = False  # made for one run on DuckDB, so its SQL need not be readable

@@ -98,7 +98,6 @@ def _generated(var: Var, level: str, span: tuple[float, float, int], pval: float
         computed={var.name: level, PVAL: "CAST(1 AS BIGINT)" if exact else literal(pval)},
         weights=(PVAL,),
         exact=exact,
-        clean=True,
         unique=True,
         portable=True,
         magnitude=math.log10(count),

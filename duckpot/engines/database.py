@@ -139,7 +139,7 @@ class TextTable(Table, ABC):
 
     @abstractmethod
     def count(self, db: Database, names: Sequence[str]) -> Relation:
-        """In one scan, the counts of these variables: held, typed, clean, unique, with `pval`."""
+        """In one scan, the counts of these variables: held, typed, checked, unique, with `pval`."""
 
     @abstractmethod
     def typed(self, db: Database, names: Sequence[str]) -> Relation:

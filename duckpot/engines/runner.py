@@ -102,9 +102,8 @@ class Runner:
         """The results in Arrow, as tables to build on. Values too small for a double are kept."""
 
         def keep(output: Output, last: Statement) -> Memory:
-            names = list(output.node.vars)
-            data = self.db.fetch(last.sql(names, as_stored=True), last.inputs)
-            return counting.in_memory(last.root, names, data, last.log)
+            data = self._fetch(output, last, as_stored=True)
+            return counting.in_memory(last.root, list(output.node.vars), data, last.log)
 
         return self.run([Output(node) for node in nodes], keep)
 

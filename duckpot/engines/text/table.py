@@ -135,7 +135,6 @@ class Scanned(TextTable):
             vars=self._variables(names),
             weights=(PVAL,),
             exact=exact,
-            clean=True,
             unique=True,
             rows=held.rows,
             distinct={
@@ -173,7 +172,6 @@ class Scanned(TextTable):
             weights=self.weights,
             spread=self.spread,
             exact=self.weighing is None or self.weighing.exact,
-            clean=True,
             rows=self.rows,
         )
 
