@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from duckpot import reshape
+from duckpot.arguments import Names
 from duckpot.engines import readers
 from duckpot.engines.cache import DEFAULT_BUDGET, CountCache
 from duckpot.engines.default import default_runner
@@ -18,7 +19,7 @@ from duckpot.engines.request import Request, WeightSpec
 from duckpot.engines.runner import DEFAULT_MAX_CELLS, Runner
 from duckpot.errors import InputError
 from duckpot.nodes import scan
-from duckpot.pot import Names, Pot
+from duckpot.pot import Pot
 from duckpot.tables import Table
 
 Paths = PathLike | Sequence[PathLike]

@@ -10,6 +10,7 @@ from typing import Any, Literal, overload
 import pyarrow as pa
 
 from duckpot import algebra, convert, display, factories, raking, reshape, sampling, summaries
+from duckpot.arguments import Names, as_names
 from duckpot.compiler import Order
 from duckpot.engines import outputs
 from duckpot.engines.default import default_runner
@@ -21,20 +22,9 @@ from duckpot.tables import Memory
 from duckpot.terms import OneOf, parse_formula
 from duckpot.variables import PVAL, require
 
-Names = str | Iterable[str] | None
 Evidence = Mapping[str, Any]
 
 _EQUAL = 1e-13  # the relative noise of a parallel sum of doubles
-
-
-def as_names(names: Names) -> list[str]:
-    """One name, several or none, as a list."""
-    if names is None or isinstance(names, str):
-        return [] if names is None else [names]
-    found = list(names) if isinstance(names, Iterable) else [names]
-    if not all(isinstance(name, str) for name in found):
-        raise InputError(f"Expected a variable's name or a list of names, not {names!r:.100}.")
-    return found
 
 
 def runner_for(pots: Iterable[Pot]) -> Runner | None:
@@ -48,6 +38,11 @@ def runner_for(pots: Iterable[Pot]) -> Runner | None:
         )
     usable = (pot._runner for pot in pots if pot._runner and not pot._runner.db.closed)
     return bound.pop() if bound else next(usable, None)
+
+
+def engine_for(pots: Iterable[Pot]) -> Runner:
+    """The engine that computes with these Pots."""
+    return runner_for(pots) or default_runner()
 
 
 class Pot:
@@ -94,7 +89,7 @@ class Pot:
 
     @property
     def _engine(self) -> Runner:
-        return runner_for([self]) or default_runner()
+        return engine_for([self])
 
     def _output(self, limit: int | None = None) -> Output:
         first = dict(self._order or ())
@@ -320,7 +315,7 @@ class Pot:
         With several margins the fitting runs at once.
         """
         pots = [Pot(margin) for margin in margins]
-        runner = runner_for([self, *pots]) or default_runner()
+        runner = engine_for([self, *pots])
         nodes = [pot._node for pot in pots]
         return self._of(raking.rake(runner, self._node, nodes, tolerance, max_rounds), runner)
 
@@ -710,6 +705,6 @@ def collect(pots: Iterable[Pot] | Mapping[Any, Pot]) -> list[Pot] | dict[Any, Po
     many = [] if isinstance(pots, Pot) else list(pots)
     if isinstance(pots, Pot) or not all(isinstance(pot, Pot) for pot in many):
         raise InputError("collect() takes a list or a dict of Pots.")
-    runner = runner_for(many) or default_runner()
+    runner = engine_for(many)
     tables = runner.compute([pot._output() for pot in many])
     return [p._of(scan(table), runner, p._order) for p, table in zip(many, tables, strict=True)]

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from duckpot import algebra
-from duckpot.engines.runner import Output, Runner
+from duckpot.engines.runner import Runner
 from duckpot.errors import UndefinedError
-from duckpot.nodes import Node, scan
+from duckpot.nodes import Node
 from duckpot.variables import require
 
 
@@ -20,15 +20,9 @@ def rake(
     names = dict.fromkeys(name for margin in margins for name in margin.vars)
     require(names, node.vars)
 
-    def computed(nodes: Sequence[Node]) -> list[Node]:
-        return [scan(table) for table in runner.compute([Output(each) for each in nodes])]
-
-    def numbers(nodes: Sequence[Node]) -> list[float]:
-        return [table["pval"][0].as_py() for table in runner.fetch([Output(n) for n in nodes])]
-
     # Cells that agree on the margins' variables are scaled alike, so they are fitted as one.
-    fitted, *targets = computed([algebra.project(node, names), *margins])
-    totals = numbers([algebra.total(target) for target in targets])
+    fitted, *targets = runner.computed([algebra.project(node, names), *margins])
+    totals = runner.numbers([algebra.total(target) for target in targets])
     if max(totals) - min(totals) > tolerance * max(totals):
         raise UndefinedError(
             f"The margins cannot all hold: their totals differ ({min(totals)} and {max(totals)}). "
@@ -37,13 +31,13 @@ def rake(
     for done in range(1, rounds + 1):
         for target in targets:
             fitted = algebra.rescale(fitted, target)
-        (fitted,) = computed([fitted])
+        (fitted,) = runner.computed([fitted])
         if done < 4 or done % 4 == 0 or done == rounds:
             gaps = [
                 algebra.differences(algebra.project(fitted, target.vars), target, tolerance, 0)
                 for target in targets[:-1]
             ]
-            if not any(numbers(gaps)):
+            if not any(runner.numbers(gaps)):
                 return algebra.rescale(node, fitted)
     raise UndefinedError(
         f"Raking did not converge in {rounds} rounds. The margins contradict each other, or the "

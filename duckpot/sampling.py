@@ -14,11 +14,10 @@ import numpy as np
 import pyarrow as pa
 
 from duckpot import algebra, coded, factories, groups
+from duckpot.arguments import seeded, whole_number
 from duckpot.engines.runner import Output, Runner
-from duckpot.errors import InputError
 from duckpot.nodes import Node, scan
 from duckpot.sqltext import quote
-from duckpot.summaries import whole_number
 from duckpot.terms import Formula
 from duckpot.variables import PVAL
 
@@ -27,11 +26,7 @@ _FEW_CELLS = 200_000  # are simply fetched
 
 def sample(runner: Runner, node: Node, n: int, seed: Any, by: Sequence[str]) -> Node:
     """The counts of `n` independent draws from each group."""
-    n = whole_number(n, "n")
-    try:
-        generator = np.random.default_rng(seed)
-    except (TypeError, ValueError):
-        raise InputError(f"seed must be a whole number from 0 up, not {seed!r:.100}.") from None
+    n, generator = whole_number(n, "n"), seeded(seed)
     rest = [name for name in node.vars if name not in by]
     (shares,) = runner.compute([Output(algebra.normalize(node, by))])
     cells, size = scan(shares), shares.rows or 0
@@ -55,9 +50,9 @@ def sample(runner: Runner, node: Node, n: int, seed: Any, by: Sequence[str]) -> 
     bucket, hits = groups.spare(node.vars, "bucket", "hits")
     buckets = math.isqrt(int(size * draws)) * n // draws + 1
     code = f"CAST(hash({', '.join(map(quote, rest))}) % {buckets} AS BIGINT)"
-    coded = groups.rows(cells, cells.vars, {bucket: Formula(code, type="BIGINT")})
-    chosen = factories.from_data(drawn(algebra.project(coded, [*by, bucket]), by))
-    found = drawn(algebra.product(coded, algebra.pval_as(chosen, hits)), [*by, bucket], hits)
+    marked = groups.rows(cells, cells.vars, {bucket: Formula(code, type="BIGINT")})
+    chosen = factories.from_data(drawn(algebra.project(marked, [*by, bucket]), by))
+    found = drawn(algebra.product(marked, algebra.pval_as(chosen, hits)), [*by, bucket], hits)
     return factories.from_data(found.drop_columns([bucket, hits]))
 
 

@@ -57,6 +57,11 @@ def literal(value: object) -> str:
     return literal(str(value))
 
 
+def position(levels: Iterable[object], expression: str) -> str:
+    """The place of a value among the levels, from 1, or NULL if it is none of them."""
+    return f"list_position([{', '.join(map(literal, levels))}], {expression})"
+
+
 def shown(expression: str) -> str:
     """The value of an expression as text for a message."""
     return f"COALESCE(CAST({expression} AS VARCHAR), 'missing')"

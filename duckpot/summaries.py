@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Integral, Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from duckpot import algebra, groups
+from duckpot.arguments import share, whole_number
 from duckpot.engines.runner import Runner
 from duckpot.errors import InputError, TypeMismatchError, UndefinedError
 from duckpot.groups import expected, over, spare
 from duckpot.nodes import Map, Node, Normalize, Weight, intern, scan
-from duckpot.sqltext import literal, quote
+from duckpot.sqltext import literal, position, quote
 from duckpot.tables import listed_table
 from duckpot.terms import Formula, Ref, Term, Vars, Within
 from duckpot.variables import PVAL, Var
@@ -50,26 +50,9 @@ class _Ordered(Ref):
         return super().sql(variables)
 
 
-def whole_number(value: Any, what: str, least: int = 0) -> int:
-    """An argument that counts something. 1e6 will do."""
-    if not isinstance(value, Real) or not least <= float(value) < 2**63 or float(value) % 1:
-        raise InputError(f"{what} must be a whole number from {least} up, not {value!r:.100}.")
-    return int(value) if isinstance(value, Integral) else int(float(value))
-
-
-def share(value: Any, what: str, ends: bool = True) -> float:
-    """An argument between 0 and 1, which with `ends` may be either."""
-    if not isinstance(value, Real) or not (0 < float(value) < 1 or ends and value in (0, 1)):
-        strictly = "" if ends else "strictly "
-        raise InputError(f"{what} must be {strictly}between 0 and 1, not {value!r:.100}.")
-    return float(value)
-
-
 def _position(var: Var) -> str:
     """What a variable sorts by."""
-    if not var.levels:
-        return quote(var.name)
-    return f"list_position([{', '.join(map(literal, var.levels))}], {quote(var.name)})"
+    return position(var.levels, quote(var.name)) if var.levels else quote(var.name)
 
 
 def _first(node: Node, by: Sequence[str], count: int, leading: Sequence[str] = ()) -> Node:

@@ -15,6 +15,10 @@ from duckpot.variables import PVAL, Var, type_of
 # Some columns of about so many rows, quicker or better spread than LIMIT gives them; or None.
 Sampler = Callable[[Sequence[str], int], pa.Table | None]
 
+SIMPLE_TYPES = {  # whose values Python and SQL spell alike
+    "BIGINT": pa.int64(), "INTEGER": pa.int32(), "DOUBLE": pa.float64(),
+    "VARCHAR": pa.string(), "BOOLEAN": pa.bool_(),
+}  # fmt: skip
 USUAL_MAGNITUDE = 20.0  # a bound for integer counts, and a guess for weights not yet seen
 
 

@@ -8,7 +8,8 @@ import pytest
 from cases import CASES, PYTHON, UNKNOWN_VARIABLE, evaluate
 
 import duckpot as dp
-from duckpot.compiler.dialects import spark_relation, spark_string, to_spark
+from duckpot.compiler.dialects import to_spark
+from duckpot.compiler.spark_text import spark_relation, spark_string
 
 
 def test_line_breaks_in_names_and_labels_survive_the_layout():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from duckpot.compiler import arithmetic
 from duckpot.errors import InputError
 from duckpot.sqltext import fail, literal, quote
 
@@ -20,7 +21,7 @@ def probability(name: str, value: str) -> str:
 
 def double(name: str) -> str:
     """A variable as a double."""
-    return f"CAST({quote(name)} AS DOUBLE)"
+    return arithmetic.double(quote(name))
 
 
 def times(count: str | int, logarithm: str) -> str:

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from duckpot.arguments import whole_number
 from duckpot.engines.default import default_runner
 from duckpot.errors import InputError
 from duckpot.nodes import Node, Source, scan
 from duckpot.pot import Pot
 from duckpot.sqltext import column_name, literal
-from duckpot.summaries import whole_number
 from duckpot.tables import Memory, Relation
 from duckpot.terms import LARGEST_TOLERANCE, RELATIVE_TOLERANCE
 from duckpot.variables import PVAL, Var, schema

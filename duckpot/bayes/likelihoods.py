@@ -13,15 +13,15 @@ from typing import Any
 from sqlglot import exp, parse_one
 
 from duckpot import algebra, groups
+from duckpot.arguments import Names, whole_number
 from duckpot.bayes.densities import checked, double, log_power, log_trials, probability
 from duckpot.bayes.grids import lies_within
 from duckpot.bayes.observations import Event, Observations
 from duckpot.errors import InputError, UndefinedError
 from duckpot.nodes import Contract, Node, Weight, intern
 from duckpot.optimizer.estimate import Estimates
-from duckpot.pot import Names, Pot
+from duckpot.pot import Pot
 from duckpot.sqltext import cell_name, fail, literal, quote
-from duckpot.summaries import whole_number
 from duckpot.terms import Formula, Vars, parse_formula
 from duckpot.variables import plain
 
@@ -49,11 +49,15 @@ def _crossed(grid: Pot, params: Sequence[str], seen: Observations, table: Node) 
     return intern(Contract((table, points), tuple({**table.vars, **points.vars}), broadcast=True))
 
 
-def _observed(grid: Pot, params: Sequence[str], seen: Observations, sums: Node, log: str) -> Pot:
+def _observed(
+    grid: Pot, params: Sequence[str], seen: Observations, sums: Node, log: str, numeric: bool = True
+) -> Pot:
     """A formula of the parameters and of each group's sums."""
     names = list(dict.fromkeys(params))
     cells = _crossed(grid, names, seen, sums)
-    return grid._new(groups.rows(cells, [*seen.by, *names], {}, _weight(log, names)), seen.pot)
+    return grid._new(
+        groups.rows(cells, [*seen.by, *names], {}, _weight(log, names if numeric else ())), seen.pot
+    )
 
 
 def binomial(grid: Pot, param: str, successes: int, trials: int) -> Pot:
@@ -185,9 +189,8 @@ def categorical(
     )
     error = fail(InputError, message, cell_name((name, quote(name)) for name in params))
     log = " + ".join(log_power(f"greatest({p}, 0)", n) for p, n in zip(shares, counts, strict=True))
-    cells = _crossed(grid, params, seen, sums)
-    weight = _weight(f"CASE WHEN {' AND '.join(valid)} THEN {log} ELSE {error} END", ())
-    return grid._new(groups.rows(cells, [*seen.by, *params], {}, weight), seen.pot)
+    log = f"CASE WHEN {' AND '.join(valid)} THEN {log} ELSE {error} END"
+    return _observed(grid, params, seen, sums, log, numeric=False)
 
 
 def likelihood(grid: Pot, log_density: str, data: Pot | None = None, *, by: Names = ()) -> Pot:

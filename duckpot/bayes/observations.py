@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from duckpot import algebra, groups
+from duckpot.arguments import Names
 from duckpot.errors import InputError
 from duckpot.nodes import Combine, Node, intern, scan
-from duckpot.pot import Names, Pot
+from duckpot.pot import Pot
 from duckpot.sqltext import fail, literal, quote
 from duckpot.tables import listed_table
 from duckpot.terms import Formula, OneOf, Term

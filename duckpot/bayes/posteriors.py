@@ -6,13 +6,13 @@ import math
 from numbers import Real
 
 from duckpot import algebra, groups, reshape
+from duckpot.arguments import Names, share, whole_number
 from duckpot.bayes.densities import double, probability, times
 from duckpot.bayes.grids import steps
 from duckpot.errors import InputError, TooLargeError
 from duckpot.nodes import Combine, Weight, intern
-from duckpot.pot import Names, Pot
+from duckpot.pot import Pot
 from duckpot.sqltext import fail, quote
-from duckpot.summaries import share, whole_number
 from duckpot.terms import Formula
 
 _STREAMED = 10  # times max_cells: the terms of a sum are not stored

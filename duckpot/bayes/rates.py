@@ -6,13 +6,13 @@ import math
 from numbers import Real
 
 from duckpot import algebra, groups
+from duckpot.arguments import Names, whole_number
 from duckpot.bayes.grids import steps
 from duckpot.bayes.observations import Event, Observations
 from duckpot.errors import InputError, TooLargeError
 from duckpot.nodes import Node, Weight
-from duckpot.pot import Names, Pot
+from duckpot.pot import Pot
 from duckpot.sqltext import fail, literal, quote
-from duckpot.summaries import whole_number
 from duckpot.terms import Formula
 
 _MOST_POINTS = 10_000

@@ -6,7 +6,7 @@ import argparse
 from typing import Any
 
 import duckpot as dp
-from duckpot.cli import reading, writing
+from duckpot.cli import asking, writing
 from duckpot.engines.files import format_of
 from duckpot.errors import InputError
 
@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments."""
     parser.add_argument("model", metavar="MODEL", help="a .bif or .uai file, or a saved model")
     parser.add_argument("question", help='the variables asked for and given: "a, b | c, d"')
-    reading.add_where(parser)
+    asking.add_where(parser)
     parser.add_argument(
         "--do", action="append", default=[], metavar="NAME=LEVEL", help="set by intervention"
     )
@@ -38,14 +38,14 @@ def _read(args: argparse.Namespace) -> dp.Model:
 
 
 def _levels(options: list[str], model: dp.Model) -> dict[str, Any]:
-    allowed = reading.evidence(argparse.Namespace(where=options), model.vars)
+    allowed = asking.evidence(options, model.vars)
     return {name: levels[0] if len(levels) == 1 else levels for name, levels in allowed.items()}
 
 
 def run(args: argparse.Namespace) -> None:
     """Run the command."""
     model = _read(args)
-    asked, given = reading.question(args.question, model.vars)
+    asked, given = asking.question(args.question, model.vars)
     answer = model.query(given + asked, _levels(args.where, model), _levels(args.do, model))
     if given:
         answer = answer.normalize(given)

@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 
 import duckpot as dp
-from duckpot.cli import reading
+from duckpot.cli import asking, reading
 from duckpot.errors import InputError
 
 _SEARCH_OPTIONS = ("score", "max_parents", "require", "forbid")
@@ -17,7 +17,7 @@ _FORMATS = (".bif", ".bif.gz", ".parquet")
 def configure(parser: argparse.ArgumentParser) -> None:
     """Declare the arguments."""
     reading.add_files(parser)
-    reading.add_where(parser)
+    asking.add_where(parser)
     parser.add_argument("--vars", metavar="NAME,...", help="the variables to use; all by default")
     parser.add_argument("--ignore", metavar="NAME,...", help="variables to leave out, such as ids")
     parser.add_argument(
@@ -40,10 +40,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     """Run the command."""
     _check(args)
-    data = reading.read_files(args)
-    data = data.where(reading.evidence(args, data.vars))
-    ignored = data.sum_out(_names(args.ignore or "", data.vars))
-    net = _learn(ignored[_names(args.vars, data.vars)] if args.vars else ignored, args)
+    data, where = asking.conditions(reading.read_files(args), args.where)
+    ignored = data.where(where).sum_out(asking.names_in(args.ignore, data.vars))
+    net = _learn(ignored[asking.names_in(args.vars, data.vars)] if args.vars else ignored, args)
     if args.output:
         (net.save if args.output.lower().endswith(".parquet") else net.to_bif)(args.output)
     for parent, child in net.edges:
@@ -73,7 +72,7 @@ def _learn(data: dp.Pot, args: argparse.Namespace) -> dp.BayesNet:
     if args.tree:
         return dp.learn.chow_liu(data, prior=args.prior)
     if args.naive_bayes is not None:
-        return dp.learn.naive_bayes(data, reading.known_name(args.naive_bayes, names), args.prior)
+        return dp.learn.naive_bayes(data, asking.known_name(args.naive_bayes, names), args.prior)
     if args.edge:
         return dp.learn.fit(data, _edges(args.edge, names), args.prior)
     required, forbidden = _edges(args.require, names), _edges(args.forbid, names)
@@ -82,14 +81,10 @@ def _learn(data: dp.Pot, args: argparse.Namespace) -> dp.BayesNet:
     )
 
 
-def _names(text: str, known: Sequence[str]) -> list[str]:
-    return [reading.known_name(name, known) for name in reading.split(text)]
-
-
 def _edges(texts: Sequence[str] | None, known: Sequence[str]) -> list[tuple[str, str]]:
     edges = []
     for text in texts or ():
-        if len(names := _names(text, known)) != 2:
+        if len(names := asking.names_in(text, known)) != 2:
             raise InputError(f"An edge is written PARENT,CHILD, not {text!r}.")
         edges.append((names[0], names[1]))
     return edges

@@ -1,15 +1,13 @@
-"""The arguments that say what to read, and the evidence to apply."""
+"""The arguments that say what to read."""
 
 from __future__ import annotations
 
 import argparse
-import csv
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import duckpot as dp
-from duckpot.errors import InputError
+from duckpot.cli.asking import pair, split
 
 _CSV_OPTIONS: dict[str, dict[str, Any]] = {
     "delimiter": {"help": "the character between fields"},
@@ -46,20 +44,11 @@ def add_files(parser: argparse.ArgumentParser) -> None:
 def read_files(args: argparse.Namespace) -> dp.Pot:
     """The Pot of the files that `add_files` took."""
     options = {name: value for name in _CSV_OPTIONS if (value := getattr(args, name)) is not None}
-    types = dict(_pair(each, "--type") for each in args.type)
+    types = dict(pair(each, "--type") for each in args.type)
     engine = dp.connect(memory_limit=args.memory_limit, threads=args.threads)
     name, _, columns = (args.weight or "").partition("=")
     weight = {name: split(columns)} if "," in columns else args.weight
-    data = engine.read(args.files, weight=weight, types=types, **options)
-    for each in args.where:
-        data = data.where(each) if _is_comparison(each, data.vars) else data
-    return data
-
-
-def _is_comparison(text: str, names: Sequence[str]) -> bool:
-    """Whether a `--where` is SQL such as age>=18, rather than NAME=LEVEL."""
-    named = any(text.startswith(name + "=") for name in names)
-    return not named and re.match(r"[^=]*([<>]|!=)", text) is not None
+    return engine.read(args.files, weight=weight, types=types, **options)
 
 
 def in_flags(message: str) -> str:
@@ -77,71 +66,3 @@ def in_flags(message: str) -> str:
         lambda found: f"--{found[1].replace('_', '-')}{' ' if found[2] else ''}",
         message,
     )
-
-
-def split(text: str, delimiter: str = ",") -> list[str]:
-    """The items of a list. One that holds the delimiter goes in double quotes."""
-    try:
-        items = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error as error:
-        raise InputError(f"Cannot read {text!r} as a list: {error}") from None
-    return [item.strip() for item in items]
-
-
-def _pair(text: str, option: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"{option} takes NAME=VALUE, not {text!r}.")
-    return name.strip(), value
-
-
-def known_name(name: str, names: Sequence[str]) -> str:
-    """The variable that a typed name means, whatever its case."""
-    return name if name in names else next((n for n in names if n.lower() == name.lower()), name)
-
-
-def question(text: str, names: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The two sides of "a, b | c, d"."""
-    in_quotes, bars = False, []
-    for i, character in enumerate(text):
-        in_quotes ^= character == '"'
-        if character == "|" and not in_quotes:
-            bars.append(i)
-    if text.strip() in names:
-        return [text.strip()], []
-    sides = [text[: bars[0]], text[bars[0] + 1 :]] if bars else [text, ""]
-    asked, given = (
-        [
-            known_name(n, names)
-            for n in ([side.strip()] if side.strip() in names else split(side))
-            if n
-        ]
-        for side in sides
-    )
-    if len(bars) > 1 or not asked:
-        raise InputError(f'A question looks like "a" or "a, b | c, d", not {text!r}.')
-    return asked, given
-
-
-def add_where(parser: argparse.ArgumentParser) -> None:
-    """The evidence."""
-    parser.add_argument(
-        "--where",
-        action="append",
-        default=[],
-        metavar="NAME=LEVEL",
-        help="evidence; repeat a name to allow several levels; an empty level means missing",
-    )
-
-
-def evidence(args: argparse.Namespace, names: Sequence[str]) -> dict[str, list[str | None]]:
-    """The levels that `--where` allows for each variable. `read_files` applies its comparisons."""
-    allowed: dict[str, list[str | None]] = {}
-    for each in args.where:
-        if "files" in args and _is_comparison(each, names):
-            continue
-        whole = [name for name in names if each.startswith(name + "=")]
-        name, level = (max(whole, key=len), "") if whole else _pair(each, "--where")
-        level = each[len(name) + 1 :] if whole else level.strip()
-        allowed.setdefault(known_name(name, names), []).append(level or None)
-    return allowed

@@ -7,7 +7,6 @@ another meaning, or with a plan that does not scale, is put right here and nowhe
 from __future__ import annotations
 
 import itertools
-import os
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -18,12 +17,17 @@ from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import ErrorLevel, SqlglotError
 
 from duckpot.compiler.select import verbatim, with_line_breaks
-from duckpot.errors import COUNT_OVERFLOW, DuckpotError, EngineError, UndefinedError
-from duckpot.sqltext import literal, signal
-
-_RELATION = "spark_relation"
-_URI = re.compile(r"\w[\w+.-]+:/")
-_ON_SPARK = re.compile(rf"{_RELATION}\('duckpot_|read_csv\(\['{_URI.pattern}")
+from duckpot.compiler.spark_text import (
+    RELATION,
+    is_uri,
+    raising,
+    spark_files,
+    spark_glob,
+    spark_name,
+    spark_numbered,
+    spark_string,
+)
+from duckpot.errors import COUNT_OVERFLOW, EngineError, UndefinedError
 
 # For x > 0: ten steps of the recurrence, then Stirling's series. `transform` names the argument.
 _LGAMMA = (
@@ -61,65 +65,6 @@ _TYPES = {
     exp.DType.UUID: "STRING",
 }
 _TOTALS = (exp.Sum, exp.Max, exp.Min, exp.Count, exp.Avg)
-
-
-def spark_relation(view: str, text: str | None = None) -> str:
-    """What the compiler puts after FROM for a table on Spark.
-
-    The engine reads it as its own `view`. A standalone statement has `text`, which is Spark SQL
-    and stays as it is.
-    """
-    return f"{_RELATION}({literal(view)}, {literal(text or view)})"
-
-
-def reads_spark(sql: str) -> bool:
-    """Whether a statement names a table on Spark, or CSV files by their URIs."""
-    return _ON_SPARK.search(sql) is not None
-
-
-def is_uri(path: str) -> bool:
-    """Whether a path names its file system."""
-    return _URI.match(path) is not None
-
-
-def spark_string(text: str) -> str:
-    """Text as a Spark constant. Spark reads backslashes as escapes, and fills in `${name}`."""
-    escaped = re.sub(r"['\\]", r"\\\g<0>", text)
-    return "'" + re.sub(r"[\0-\x1f]|\$(?=\{)", lambda c: f"\\u{ord(c[0]):04x}", escaped) + "'"
-
-
-def spark_name(name: str) -> str:
-    """A name as a Spark identifier."""
-    return "`" + name.replace("`", "``") + "`"
-
-
-def spark_glob(path: str) -> str:
-    """The Hadoop glob that matches only this path."""
-    return re.sub(r"[*?\[\]{}\\,]", r"\\\g<0>", path)
-
-
-def spark_files(file_format: str, globs: Sequence[str], options: dict[str, str]) -> str:
-    """The files that match Hadoop globs, as what can follow FROM in Spark SQL."""
-    folder = os.path.commonprefix(globs).rpartition("/")[0] + "/"
-    rests = ",".join(each.removeprefix(folder) for each in globs)
-    if "/" in rests:  # Hadoop then takes off one layer of escapes first
-        rests = re.sub(r"\\.", r"\\\\\g<0>", rests)
-    pattern = globs[0] if len(globs) == 1 else f"{folder}{{{rests}}}"
-    given = ", ".join(f"{spark_string(key)} = {spark_string(to)}" for key, to in options.items())
-    return f"{file_format}.{spark_name(pattern)}" + (given and f" WITH ({given})")
-
-
-def spark_numbered(files: str, paths: Sequence[str]) -> str:
-    """The same with a last column `file_index`, the place in `paths` of each row's file."""
-    plain = (spark_string(path.removeprefix("file:")) for path in paths)
-    places = ", ".join(f"({path}, {place})" for place, path in enumerate(plain))
-    uri = "url_decode(replace(files._metadata.file_path, '+', '%2B'))"
-    unknown = _raising(EngineError, "A file was added while its folder was read. Ask again.")
-    return (
-        f"(SELECT files.*, COALESCE(places.place, {unknown}) AS file_index FROM {files} AS files "
-        f"LEFT JOIN VALUES {places} AS places(path, place) "
-        f"ON places.path = regexp_replace({uri}, '^file:/+', '/'))"
-    )
 
 
 def to_spark(sql: str, standalone: bool = False) -> str:
@@ -216,7 +161,7 @@ def _stop_at_limit(query: exp.Query) -> None:
 
 def _relation(call: exp.Func, query: exp.Query, standalone: bool) -> str:
     """What follows FROM in place of a table function."""
-    if isinstance(call, exp.Anonymous) and call.name == _RELATION:
+    if isinstance(call, exp.Anonymous) and call.name == RELATION:
         return str(call.expressions[standalone].name)
     if isinstance(call, exp.GenerateSeries) and call.args.get("is_end_exclusive"):
         bounds = filter(None, map(call.args.get, ("start", "end", "step")))
@@ -257,7 +202,7 @@ def _csv(paths: Sequence[str], options: dict[str, exp.Expr], numbered: bool) -> 
     files = spark_files("csv", list(map(spark_glob, paths)), reading)
     names = [spark_name(each.this.name) for each in options["columns"].expressions]
     index = ["file_index"] * numbered
-    misread = _raising(EngineError, "Spark cannot split these lines, or they are not UTF-8.")
+    misread = raising(EngineError, "Spark cannot split these lines, or they are not UTF-8.")
     cells = [
         f"CASE WHEN contains({name}, '\\ufffd') THEN {misread} ELSE COALESCE({name}, '') END "
         f"AS {name}"
@@ -268,10 +213,6 @@ def _csv(paths: Sequence[str], options: dict[str, exp.Expr], numbered: bool) -> 
         last = names[-1]
         rows += f""" WHERE CASE WHEN right({last}, 1) IN ('', '"') THEN {misread} ELSE TRUE END"""
     return f"(SELECT {', '.join(cells + index)} FROM {rows})"
-
-
-def _raising(kind: type[DuckpotError], message: str) -> str:
-    return f"raise_error({spark_string(signal(kind, message))})"
 
 
 def _scalar(node: exp.Expr, spell: Callable[[exp.Expr], str]) -> str | None:
@@ -300,7 +241,7 @@ def _scalar(node: exp.Expr, spell: Callable[[exp.Expr], str]) -> str | None:
             raise EngineError("Spark has no labels that are times of day. Read them as text.")
         case exp.Cast(this=exp.Sum()) if node.to.this is exp.DType.BIGINT:  # sum() may wrap around
             value = spell(node.this.this)
-            overflow = _raising(UndefinedError, COUNT_OVERFLOW)
+            overflow = raising(UndefinedError, COUNT_OVERFLOW)
             total = f"COALESCE(CAST(try_sum({value}) AS BIGINT), {overflow})"
             return f"CASE WHEN count({value}) > 0 THEN {total} END"
         case exp.Cast() if node.is_type(*exp.DataType.INTEGER_TYPES) and node.find_ancestor(

@@ -10,13 +10,12 @@ from duckpot.compiler.arithmetic import Value
 from duckpot.compiler.select import select
 from duckpot.nodes import Source
 from duckpot.sqltext import column_name, literal, quote
-from duckpot.tables import Memory
+from duckpot.tables import SIMPLE_TYPES, Memory
 from duckpot.terms import Term, Vars
 from duckpot.variables import PVAL
 
 _FEW_VALUES = 64  # parsing up to so many is quicker than handing over an Arrow table
 _FEW_NUMBERS = 2000  # the same for columns of numbers that are each written as one text
-_SIMPLE = {"BIGINT", "INTEGER", "DOUBLE", "VARCHAR", "BOOLEAN", "NULL"}
 
 
 def tests(conditions: Iterable[Term], variables: Vars) -> list[str]:
@@ -26,7 +25,7 @@ def tests(conditions: Iterable[Term], variables: Vars) -> list[str]:
 
 def is_simple(table: Memory) -> bool:
     """Whether a table's labels are of the types that Python and SQL spell alike."""
-    return all(var.type in _SIMPLE for var in table.vars.values())
+    return all(var.type in (*SIMPLE_TYPES, "NULL") for var in table.vars.values())
 
 
 def is_tiny(table: Memory) -> bool:

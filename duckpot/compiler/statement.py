@@ -15,7 +15,7 @@ from duckpot.compiler.select import cte, generate, select, union
 from duckpot.compiler.steps import Input, Step, count, step
 from duckpot.errors import UndefinedError
 from duckpot.nodes import Combine, Contract, Node, Normalize, Source, walk
-from duckpot.sqltext import fail, literal, quote
+from duckpot.sqltext import fail, literal, position, quote
 from duckpot.tables import Memory, Relation, Table
 from duckpot.variables import PVAL
 
@@ -128,7 +128,7 @@ class Statement:
         for name, descending in order:
             column, way = prefix + quote(name), "DESC" if descending else "ASC"
             if name != PVAL and (levels := self.root.vars[name].levels):
-                place = f"list_position([{', '.join(map(literal, levels))}], {column})"
+                place = position(levels, column)
                 keys.append(f"{place} {way} NULLS LAST")
                 column = f"CASE WHEN {place} IS NULL THEN {column} END"  # text is slow to sort
             keys.append(f"{column} {way} NULLS LAST")

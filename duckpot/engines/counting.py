@@ -92,7 +92,7 @@ def records(db: Database, source: Source, budget: float) -> Memory | None:
         if var.type in _INTEGERS and all(0 <= x < 256 for x in table.sampled.get(name, [-1])):
             narrow[name] = "UTINYINT"
     width = 16 + sum(2 if name in narrow else 32 for name in source.keep)
-    if not db.has_enums or table.log or table.rows is None or table.rows * width > budget:
+    if db.distributed or table.log or table.rows is None or table.rows * width > budget:
         return None
     statement = Statement(source, raw=[source])
     casts = (f"CAST({quote(n)} AS {narrow[n]})" if n in narrow else quote(n) for n in source.keep)
@@ -123,7 +123,7 @@ def _coded_counts(db: Database, source: Source) -> pa.Table | None:
     tested = {name for term in source.conditions for name in term.names}
     enums = {name: enum for name in source.keep if (enum := _enum(table, name))}
     coded = [name for name in enums if name not in tested]
-    if not (db.has_enums and coded and (table.rows or 0) >= _WORTH_CODING):
+    if db.distributed or not coded or (table.rows or 0) < _WORTH_CODING:
         return None
 
     def code(name: str, value: str) -> str:

@@ -48,8 +48,6 @@ class Database(ABC):
 
     connection: Any
     closed = False
-    has_enums = False  # grouping on text is quicker after a cast to ENUM
-    has_lists = False  # a small table of numbers is quickest to pass as the text of lists
     distributed = False  # its data is on other machines, and is best left there
 
     @abstractmethod
@@ -143,7 +141,7 @@ class TextTable(Table, ABC):
 
     @abstractmethod
     def typed(self, db: Database, names: Sequence[str]) -> Relation:
-        """These variables as standalone SQL on the files, with the types that a scan proves."""
+        """These variables, typed by a scan: as standalone SQL on the files, or else held."""
 
     @abstractmethod
     def head(self, db: Database, names: Sequence[str], rows: int) -> pa.Table:

@@ -20,20 +20,18 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from duckpot import errors, sqltext
+from duckpot import errors
 from duckpot.engines.database import Database, Held, Inputs, Scannable
+from duckpot.engines.failures import translated
 from duckpot.engines.files import Listing, PathLike
 from duckpot.engines.parquet import describe_parquet
 from duckpot.engines.progress import is_interactive, progress
 from duckpot.sqltext import literal, quote
+from duckpot.tables import SIMPLE_TYPES
 
 # DuckDB groups into an array, one for each thread, where the keys' ranges fit so many bits.
 _USUAL_ARRAY_BITS = 20
 _CODED_ARRAY_BITS = 22
-_SIMPLE = {
-    "BIGINT": pa.int64(), "INTEGER": pa.int32(), "DOUBLE": pa.float64(),
-    "VARCHAR": pa.string(), "BOOLEAN": pa.bool_(),
-}  # fmt: skip
 _ABORTED = "Your open transaction is aborted, and a commit would save nothing. Roll it back."
 _CATALOGUE = """
 SELECT database_name, schema_name, table_name, estimated_size FROM duckdb_tables()
@@ -83,8 +81,6 @@ class DuckDatabase(Database):
     """Statements take turns on one connection, as the user's temp tables are seen only there."""
 
     connection: duckdb.DuckDBPyConnection
-    has_enums = True
-    has_lists = True
 
     def __init__(
         self,
@@ -111,7 +107,7 @@ class DuckDatabase(Database):
                 )
             self.connection, owned = target, False
         else:
-            with _translated():
+            with translated():
                 path = ":memory:" if target is None else os.path.expanduser(target)
                 self.connection, owned = duckdb.connect(path, read_only=read_only), True
         self._leftovers = _Leftovers(self.connection, owned)
@@ -164,7 +160,7 @@ class DuckDatabase(Database):
         with self._turn():
             self._leftovers.drop_unused()
             try:
-                with _translated(sql), _registered(self.connection, inputs or {}):
+                with translated(sql), _registered(self.connection, inputs or {}):
                     yield self.connection
             except errors.DuckpotError as error:
                 if self._aborted():
@@ -195,7 +191,7 @@ class DuckDatabase(Database):
 
     def fetch_tiny(self, sql: str, inputs: Inputs) -> pa.Table:
         # Threads, the optimizer and a relation's second binding are most of such a query's time.
-        with self._turn(), suppress(errors.EngineError), _translated():
+        with self._turn(), suppress(errors.EngineError), translated():
             if self._plain is None:
                 self._plain = _one_thread(os.getpid()).cursor()
                 self._plain.execute("PRAGMA disable_optimizer")
@@ -203,9 +199,11 @@ class DuckDatabase(Database):
                 self._plain.register(name, data)
             rows = self._plain.execute(sql).fetchall()
             names, types = zip(*(each[:2] for each in self._plain.description), strict=True)
-            if rows and all(str(each) in _SIMPLE for each in types):
+            if rows and all(str(each) in SIMPLE_TYPES for each in types):
                 columns = zip(zip(*rows, strict=True), types, strict=True)
-                return pa.table([pa.array(x, _SIMPLE[str(to)]) for x, to in columns], list(names))
+                return pa.table(
+                    [pa.array(x, SIMPLE_TYPES[str(to)]) for x, to in columns], list(names)
+                )
         return self.aside().fetch(sql, inputs)  # which also sees the user's macros
 
     def aside(self) -> Database:
@@ -339,39 +337,3 @@ def _registered(con: duckdb.DuckDBPyConnection, inputs: Inputs) -> Iterator[None
         for name in inputs:
             with suppress(duckdb.Error):
                 con.unregister(name)
-
-
-@contextmanager
-def _translated(sql: str = "") -> Iterator[None]:
-    """Turn DuckDB's exceptions into ours."""
-    try:
-        yield
-    except (duckdb.Error, RuntimeError) as error:
-        text = str(error)
-        if isinstance(error, duckdb.InterruptException) or text.startswith("Query interrupted"):
-            raise KeyboardInterrupt from None
-        if not isinstance(error, duckdb.Error):
-            raise
-        raise sqltext.raised(text) or _explained(error, text, sql) from None
-
-
-def _explained(error: duckdb.Error, text: str, sql: str) -> errors.DuckpotError:
-    cause = re.sub(r"^[\w ]+ Error: ", "", text.split("\n\nLINE ")[0]).strip()
-    first = cause.partition("\n")[0]
-    if "No space left" in cause or "max_temp_directory_size" in cause or "too large" in first:
-        return errors.TooLargeError(
-            f"The disk is full: {first}. Free some space, or choose another with temp_directory=."
-        )
-    if isinstance(error, duckdb.OutOfMemoryException):
-        return errors.TooLargeError(
-            f"Out of memory: {first}. Raise memory_limit=, lower threads=, or ask for less."
-        )
-    if re.search(r"INT128 with value|Overflow in \w+ of INT64", first):
-        return errors.UndefinedError(errors.COUNT_OVERFLOW)
-    if re.match(r"Table with name duckpot_[0-9a-f]{8}_\d+ does not exist", first):
-        return errors.EngineError("This Pot was held in a transaction that has been rolled back.")
-    files = re.findall(r"read_parquet\(\[([^\n]*?)\], ", sql)
-    if files and type(error) in (duckdb.Error, duckdb.InvalidInputException, duckdb.IOException):
-        return errors.InputError(f"Cannot read {files[0]:.300} as Parquet: {first}")
-    by_input = (duckdb.IOException, duckdb.InvalidInputException, duckdb.ConversionException)
-    return errors.InputError(cause) if isinstance(error, by_input) else errors.EngineError(cause)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
 
@@ -17,7 +17,7 @@ from duckpot.engines.scans import Scans, by_table
 from duckpot.engines.statistics import measure
 from duckpot.errors import OutOfRangeError, TooLargeError
 from duckpot.keys import match_keys
-from duckpot.nodes import Contract, Node, Source, moved, rewrite, sources, walk
+from duckpot.nodes import Contract, Node, Source, moved, rewrite, scan, sources, walk
 from duckpot.optimizer.estimate import Estimates
 from duckpot.optimizer.shrink import shrink
 from duckpot.tables import Memory, Table
@@ -98,6 +98,22 @@ class Runner:
 
         return self.run(outputs, keep, measured=True)
 
+    def computed(self, nodes: Sequence[Node]) -> list[Node]:
+        """The nodes as tables, planned together."""
+        return [scan(table) for table in self.compute([Output(node) for node in nodes])]
+
+    def numbers(self, nodes: Sequence[Node]) -> list[float]:
+        """The pval of each of these nodes, which have one cell."""
+        return [table[PVAL][0].as_py() for table in self.fetch([Output(node) for node in nodes])]
+
+    def largest(self, node: Node) -> dict[str, Any] | None:
+        """The levels of the largest cell, the first in a tie, or None if there is no mass."""
+        order = [(PVAL, True), *((name, False) for name in node.vars)]
+        (top,) = self.fetch([Output(node, order, 1)])
+        if not any(top[PVAL].to_pylist()):
+            return None
+        return dict(zip(node.vars, (column[0].as_py() for column in top.columns), strict=False))
+
     def download(self, nodes: Sequence[Node]) -> list[Memory]:
         """The results in Arrow, as tables to build on. Values too small for a double are kept."""
 
@@ -116,7 +132,7 @@ class Runner:
         """Plan the outputs together, and hand the last statement of each to `finish`."""
         with self.db.running():
             nodes = [output.node for output in outputs]
-            roots = self.plan(nodes, self.scans.read, measured, shrunk=self.db.has_lists)
+            roots = self.plan(nodes, self.scans.read, measured, shrunk=not self.db.distributed)
             self.check_cells(
                 sizing.blown_up(roots, self.max_cells), "The largest step of this product"
             )

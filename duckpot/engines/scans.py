@@ -6,10 +6,10 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from duckpot.compiler.dialects import reads_spark
+from duckpot.compiler.spark_text import reads_spark
 from duckpot.engines import counting
 from duckpot.engines.cache import CountCache
-from duckpot.engines.database import Database, TextTable
+from duckpot.engines.database import Database, Held, TextTable
 from duckpot.engines.marginals import Marginals
 from duckpot.engines.statistics import measure
 from duckpot.errors import InputError
@@ -204,7 +204,11 @@ class Scans:
             self.made += 1
             table = table.typed(self.db, [n for n in table.vars if n in merged(wanted).keep])
             wanted = [merged([_ask(source) for source in sources])] if len(wanted) == 1 else wanted
-        elif isinstance(table, Relation) and table.keeps is not None and not reads_spark(table.sql):
+        if (
+            isinstance(table, Relation)
+            and isinstance(table.keeps, Held)
+            and not reads_spark(table.sql)
+        ):
             data = self.db.fetch(f"SELECT * FROM {table.sql}")
             table = counting.in_memory(scan(table), list(table.vars), data, table.log)
         return _as_steps(table, sources, wanted)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from numbers import Real
 
 from duckpot import algebra
+from duckpot.arguments import Names, as_names
 from duckpot.errors import NO_COUNTS, InputError
 from duckpot.learn import arguments
 from duckpot.learn.columns import keep_cells, ones
 from duckpot.nodes import Weight
-from duckpot.pot import Names, Pot, as_names
+from duckpot.pot import Pot
 from duckpot.sqltext import fresh, literal, quote
 from duckpot.terms import Formula
 

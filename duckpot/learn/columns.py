@@ -1,21 +1,12 @@
-"""Small steps that the learners share, on labels and on pvals."""
+"""Small steps that the learners share, on the pvals of a Pot."""
 
 from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import Any
 
 from duckpot import algebra
 from duckpot.nodes import Weight
 from duckpot.pot import Pot
-from duckpot.sqltext import fresh, literal, quote
+from duckpot.sqltext import fresh, quote
 from duckpot.terms import Formula
-
-
-def numbered(name: str, labels: Sequence[Any]) -> str:
-    """SQL for the place of a variable's level among the labels. Any other comes after them."""
-    whens = (f"WHEN {literal(label)} THEN {i}" for i, label in enumerate(labels))
-    return f"CASE {quote(name)} {' '.join(whens)} ELSE {len(labels)} END"
 
 
 def ones(pot: Pot) -> Pot:

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from duckpot import algebra, coded, reshape
 from duckpot.errors import NO_COUNTS, InputError
-from duckpot.learn.columns import numbered
 from duckpot.nodes import Source
 from duckpot.optimizer import cover
 from duckpot.optimizer.cover import Names
 from duckpot.pot import Pot, collect
-from duckpot.sqltext import fresh
+from duckpot.sqltext import fresh, literal, quote
 from duckpot.tables import Memory, Table
 from duckpot.terms import Formula
 from duckpot.variables import PVAL
@@ -93,7 +92,7 @@ class Counts:
             if kind in ("text", "integer", "boolean") and self.sizes[name] <= _MOST_CODED:
                 labels = [label for (label,) in margin.to_dict() if label is not None]
                 if labels:
-                    text = f"CAST({numbered(name, labels)} AS TINYINT)"
+                    text = f"CAST({_numbered(name, labels)} AS TINYINT)"
                     codes[name] = Formula(text, (name,), "TINYINT")
         return self._pot._new(reshape.replace(self._pot._node, codes)).cache()
 
@@ -139,6 +138,12 @@ class Counts:
 
     def _collect(self, needs: Iterable[Names]) -> dict[Names, Pot]:
         return collect({need: self._pot[sorted(need)] for need in needs if need})
+
+
+def _numbered(name: str, labels: Sequence[Any]) -> str:
+    """SQL for the place of a variable's level among the labels. Any other comes after them."""
+    whens = (f"WHEN {literal(label)} THEN {i}" for i, label in enumerate(labels))
+    return f"CASE {quote(name)} {' '.join(whens)} ELSE {len(labels)} END"
 
 
 def _levels(margin: Pot, name: str) -> int:

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 from duckpot import algebra
+from duckpot.arguments import Names, as_names, whole_number
 from duckpot.errors import NO_COUNTS, InputError, UndefinedError, listed
 from duckpot.learn import arguments
-from duckpot.learn.columns import counted, keep_cells, numbered, ones
+from duckpot.learn.columns import counted, keep_cells, ones
 from duckpot.nodes import Map, Weight, intern
-from duckpot.pot import Names, Pot, as_names, collect
-from duckpot.sqltext import fail, fresh, literal, quote
+from duckpot.pot import Pot, collect
+from duckpot.sqltext import fail, fresh, literal, position, quote
 from duckpot.terms import Formula, Ref
 
 _MOST_STEPS = 32  # that are taken one by one, however few the states
@@ -30,10 +30,8 @@ class MarkovChain:
 
         `start` is one state, or a Pot of weights on the states. By default it is `initial`.
         """
-        if not isinstance(n, Integral) or n < 0:
-            raise InputError(f"The number of steps is a whole number, 0 or more, not {n!r}.")
         state, following = self.transition.vars
-        now, step, steps = self._start(start), self.transition, int(n)
+        now, step, steps = self._start(start), self.transition, whole_number(n, "n")
 
         def advance(pot: Pot, by: Pot) -> Pot:
             return (pot * by)[following].rename({following: state})
@@ -110,7 +108,11 @@ def _with_previous(
     order = []
     for name in times:
         levels = log._node.vars[name].levels
-        order += [numbered(name, levels), quote(name)] if levels else [quote(name)]
+        order += (
+            [f"{position(levels, quote(name))} NULLS LAST", quote(name)]
+            if levels
+            else [quote(name)]
+        )
     partition = f"PARTITION BY {', '.join(map(quote, keys))} " if keys else ""
     over = f"OVER ({partition}ORDER BY {', '.join(order)})"
     untimed = " OR ".join(f"{quote(name)} IS NULL" for name in times)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from numbers import Integral
-
 import numpy as np
 
+from duckpot.arguments import whole_number
 from duckpot.engines.progress import progress
 from duckpot.errors import InputError
 from duckpot.learn import arguments
@@ -100,8 +99,7 @@ def _check_constraints(
             raise InputError(f"The edge {parent} -> {child} is both required and forbidden.")
     if max_parents is None:
         return
-    if not isinstance(max_parents, Integral) or max_parents < 0:
-        raise InputError(f"max_parents= is a whole number, 0 or more, not {max_parents!r:.100}.")
+    whole_number(max_parents, "max_parents")
     for child, parents in required.items():
         if len(parents) > max_parents:
             raise InputError(

@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from duckpot.engines.default import default_runner
 from duckpot.engines.runner import Runner
 from duckpot.errors import NO_COUNTS, InputError
 from duckpot.groups import NOT_COUNTS
 from duckpot.models import cells
 from duckpot.models.cells import Cells
 from duckpot.models.conditional import Absent
-from duckpot.pot import Pot, collect, runner_for
+from duckpot.pot import Pot, collect, engine_for
 
 _DENSE = 2**16  # cells up to which a smoothed table stores the settings that were never seen
 
@@ -30,7 +29,7 @@ class Fitted(NamedTuple):
     def of(families: Mapping[str, Pot], priors: Mapping[str, float]) -> Fitted:
         """Count the families together, with shared scans."""
         computed = collect(families.values())
-        runner = runner_for(computed) or default_runner()
+        runner = engine_for(computed)
         tables = cells.encode(cells.in_memory(runner, [pot._node for pot in computed]))
         counts = dict(zip(families, map(_linear, tables), strict=True))
         if not all(table.pvals.any() for table in counts.values()):

@@ -13,23 +13,17 @@ from typing import Any, Literal
 import numpy as np
 
 from duckpot import algebra
-from duckpot.engines.runner import Output, Runner
+from duckpot.engines.runner import Runner
 from duckpot.engines.statistics import measure
 from duckpot.hypergraph import contraction_steps
 from duckpot.models import cells
 from duckpot.models.cells import Cells, Domain
 from duckpot.models.question import components, contract, sliced
-from duckpot.nodes import Node, scan, sources
+from duckpot.nodes import Node, sources
 from duckpot.optimizer.estimate import Estimates, joint_sizes
 from duckpot.tables import Memory
-from duckpot.variables import PVAL
 
 _SHARED_CELLS = 4096
-
-
-def computed(runner: Runner, nodes: Sequence[Node]) -> list[Node]:
-    """The nodes as tables, planned together."""
-    return [scan(table) for table in runner.compute([Output(node) for node in nodes])]
 
 
 def _numbered(runner: Runner, factors: Sequence[Node]) -> tuple[list[Node], Mapping[str, Domain]]:
@@ -63,7 +57,7 @@ class Tree:
         self, runner: Runner, factors: Sequence[Node], op: Literal["sum", "max"] = "sum"
     ) -> None:
         lazy = [factor for factor in factors if not factor.portable]
-        read = dict(zip(lazy, computed(runner, lazy), strict=True))
+        read = dict(zip(lazy, runner.computed(lazy), strict=True))
         self.up = [read.get(factor, factor) for factor in factors] or [algebra.constant(1)]
         with runner.db.running():
             for source in sources(self.up):
@@ -108,7 +102,7 @@ def marginals(runner: Runner, factors: Sequence[Node], impossible: str) -> dict[
     if domains:
         beliefs = [_labelled(table, domains) for table in cells.in_memory(runner, beliefs)]
     else:
-        beliefs = computed(runner, beliefs)
+        beliefs = runner.computed(beliefs)
     return {name: algebra.project(belief, [name]) for belief in beliefs for name in belief.vars}
 
 
@@ -139,15 +133,13 @@ def best_assignment(
             contract(inputs, kept) if len(group) > 1 else algebra.project(inputs[0], kept)
         )
     hidden = [node for node in summed if len(node.children) > 1]
-    done = dict(zip(hidden, computed(runner, hidden), strict=True))
+    done = dict(zip(hidden, runner.computed(hidden), strict=True))
     tree = Tree(runner, [done.get(node, node) for node in summed], "max")
     messages = [tree.up[clique] for clique in tree.cliques]
-    held = dict(zip(messages, computed(runner, messages), strict=True))
+    held = dict(zip(messages, runner.computed(messages), strict=True))
     best: dict[str, Any] = {}
     for clique, inputs, own in tree.descent():
         if own or not tree.up[clique].vars:
             options = contract([sliced(held.get(node, node), best) for node in inputs], own)
-            order = [(PVAL, True), *((name, False) for name in own)]
-            (top,) = runner.fetch([Output(algebra.normalize(options, (), impossible), order, 1)])
-            best.update(zip(own, (column[0].as_py() for column in top.columns), strict=False))
+            best |= runner.largest(algebra.normalize(options, (), impossible)) or {}
     return {name: domains[name].labels[x] if domains else x for name, x in best.items()}

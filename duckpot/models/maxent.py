@@ -7,12 +7,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from duckpot import algebra
-from duckpot.engines.runner import Output, Runner
+from duckpot.engines.runner import Runner
 from duckpot.errors import InputError, UndefinedError, listed
-from duckpot.models.junction import computed
 from duckpot.models.question import contract
 from duckpot.nodes import Combine, Node, intern, joined
-from duckpot.variables import PVAL
 
 _CHECKED_EVERY = 4  # rounds
 
@@ -22,14 +20,14 @@ def fit(runner: Runner, tables: Sequence[Node], tolerance: float, rounds: int) -
     if not 0 < tolerance < 1 or rounds < 1:
         raise InputError("tolerance= must lie between 0 and 1, and max_rounds= must be positive.")
     joined(tables)
-    shares = computed(runner, [algebra.normalize(table) for table in tables])
+    shares = runner.computed([algebra.normalize(table) for table in tables])
     ears, core = _peel([frozenset(share.vars) for share in shares])
     pairs = [(ear, to) for ear, (to, _) in ears.items()] + list(itertools.combinations(core, 2))
     _refuse_disagreement(runner, [(shares[i], shares[j]) for i, j in pairs], tolerance)
     factors = {i: algebra.normalize(shares[i], sorted(shared)) for i, (_, shared) in ears.items()}
     fitted = _iterate(runner, [shares[i] for i in core], tolerance, rounds)
     factors.update(zip(core, fitted, strict=True))
-    return computed(runner, [factors[i] for i in range(len(tables))])
+    return runner.computed([factors[i] for i in range(len(tables))])
 
 
 def _peel(scopes: Sequence[frozenset[str]]) -> tuple[dict[int, tuple[int, set[str]]], list[int]]:
@@ -60,10 +58,6 @@ def _peel(scopes: Sequence[frozenset[str]]) -> tuple[dict[int, tuple[int, set[st
     return ears, sorted(left)
 
 
-def _numbers(runner: Runner, nodes: Sequence[Node]) -> list[float]:
-    return [table[PVAL][0].as_py() for table in runner.fetch([Output(node) for node in nodes])]
-
-
 def _refuse_disagreement(
     runner: Runner, pairs: Sequence[tuple[Node, Node]], tolerance: float
 ) -> None:
@@ -72,7 +66,7 @@ def _refuse_disagreement(
         algebra.differences(algebra.project(a, names), algebra.project(b, names), tolerance, 0)
         for a, b, names in overlaps
     ]
-    for (a, b, names), gap in zip(overlaps, _numbers(runner, gaps), strict=True):
+    for (a, b, names), gap in zip(overlaps, runner.numbers(gaps), strict=True):
         if gap:
             raise UndefinedError(
                 f"The tables on {listed(a.vars)} and on {listed(b.vars)} contradict each other: "
@@ -98,11 +92,11 @@ def _iterate(runner: Runner, targets: Sequence[Node], tolerance: float, rounds: 
     for done in range(rounds):
         try:
             for i, target in enumerate(targets):
-                (factors[i],) = computed(runner, [algebra.product(factors[i], ratio(target))])
+                (factors[i],) = runner.computed([algebra.product(factors[i], ratio(target))])
             if done % _CHECKED_EVERY and done < rounds - 1:
                 continue
             # Both sides sum to 1, so no cell is far below its target unless another is above.
-            gap = max(_numbers(runner, [algebra.total(ratio(t), "max") for t in targets])) - 1
+            gap = max(runner.numbers([algebra.total(ratio(t), "max") for t in targets])) - 1
         except UndefinedError:  # a table has mass where the others allow none
             raise contradiction from None
         if gap <= tolerance:

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Literal
 
 from duckpot import algebra
-from duckpot.engines.default import default_runner
+from duckpot.arguments import Names, as_names, seeded, whole_number
 from duckpot.engines.files import PathLike
 from duckpot.errors import InputError, UndefinedError
 from duckpot.models import cells, drawing, junction, maxent, sampling, scoring
@@ -15,7 +15,7 @@ from duckpot.models.conditional import Conditional
 from duckpot.models.question import Evidence, Question, split_evidence
 from duckpot.models.unseen import refuse_unseen
 from duckpot.nodes import Node, joined
-from duckpot.pot import Names, Pot, as_names, collect, runner_for
+from duckpot.pot import Pot, collect, engine_for, runner_for
 from duckpot.terms import OneOf
 from duckpot.variables import require, schema
 
@@ -58,7 +58,7 @@ class Model:
         Tables that contradict each other by more than the relative `tolerance` are an error.
         """
         tables = as_pots(pots, "from_marginals()")
-        runner = runner_for(tables) or default_runner()
+        runner = engine_for(tables)
         factors = maxent.fit(runner, [pot._node for pot in tables], tolerance, max_rounds)
         return Model([Pot._of(factor, runner) for factor in factors])
 
@@ -124,12 +124,12 @@ class Model:
 
     def sample(self, n: int, seed: int | None = None, evidence: Evidence = None) -> Pot:
         """The counts of `n` independent draws of all the variables. A seed repeats them."""
-        sampling.check_request(n, seed)
-        runner = runner_for(self._pots) or default_runner()
+        n, random = whole_number(n, "n"), seeded(seed)
+        runner = engine_for(self._pots)
         runner.check_cells(n, "The sample")
         if not self._vars:
             return Pot(n)
-        return Pot._of(sampling.draw(self._sources(evidence), self.vars, int(n), seed), runner)
+        return Pot._of(sampling.draw(self._sources(evidence), self.vars, n, random), runner)
 
     def predict(
         self, data: Any, target: Names, unseen: Literal["error", "ignore"] = "error"
@@ -189,7 +189,7 @@ class Model:
         if do:
             raise InputError("do= needs a BayesNet: a Model's tables do not say what causes what.")
         pots = [*self._pots, *likelihoods]
-        runner = runner_for(pots) or default_runner()
+        runner = engine_for(pots)
         return Question(
             runner, [pot._node for pot in pots], values, impossible(values, likelihoods)
         )
@@ -209,7 +209,7 @@ class Model:
 
     def _domains(self, names: Collection[str]) -> Mapping[str, cells.Domain]:
         nodes = [algebra.project(p._node, [n]) for p in self._pots for n in p.vars if n in names]
-        runner = runner_for(self._pots) or default_runner()
+        runner = engine_for(self._pots)
         return cells.domains_of(cells.encode(cells.in_memory(runner, nodes)))
 
     def _sources(self, evidence: Evidence) -> list[sampling.Source]:

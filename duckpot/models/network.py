@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from duckpot import algebra
-from duckpot.engines.default import default_runner
 from duckpot.engines.files import PathLike
 from duckpot.errors import InputError, UndefinedError, listed
 from duckpot.models import cells, drawing, sampling
@@ -20,7 +19,7 @@ from duckpot.models.fitting import Fitted
 from duckpot.models.model import Model, impossible
 from duckpot.models.question import Evidence, Question, components
 from duckpot.nodes import Node
-from duckpot.pot import Pot, runner_for
+from duckpot.pot import Pot, engine_for
 from duckpot.variables import plain, require, schema
 
 
@@ -46,7 +45,7 @@ class BayesNet(Model):
         pots = list(cpts.values()) if isinstance(cpts, Mapping) else []
         if not pots or not all(isinstance(pot, Pot) for pot in pots):
             raise InputError("BayesNet() takes a dict from each variable to its table, a Pot.")
-        runner = runner_for(pots) or default_runner()
+        runner = engine_for(pots)
         tables = cells.encode(cells.in_memory(runner, [pot._node for pot in pots]))
         self._build(dict(zip(cpts, tables, strict=True)), absent)
 
@@ -144,7 +143,7 @@ class BayesNet(Model):
         do: Mapping[str, Any],
     ) -> Question:
         """Only ancestors matter, as every other table sums to 1."""
-        runner = runner_for(likelihoods) or default_runner()
+        runner = engine_for(likelihoods)
         question = Question(runner, [], dict(values), impossible(values, likelihoods))
         seen = {} if names is None else self._check_levels(values, "The evidence is impossible")
         others = [pot._node for pot in likelihoods]

@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from duckpot.errors import InputError
 from duckpot.models.cells import Cells, Codes, Domain, row_keys, size
 from duckpot.models.conditional import Conditional
 from duckpot.nodes import Node, scan
@@ -24,17 +22,10 @@ class Source(NamedTuple):
     table: Conditional | None = None  # says what to do where the cells have no row
 
 
-def check_request(n: object, seed: object) -> None:
-    """Raise unless these are a number of draws and a seed."""
-    if not isinstance(n, Integral) or isinstance(n, bool) or int(n) < 0:
-        raise InputError(f"The number of draws must be a whole number, 0 or more, not {n!r}.")
-    if seed is not None and (not isinstance(seed, Integral) or int(seed) < 0):
-        raise InputError(f"A seed must be a whole number, 0 or more, not {seed!r}.")
-
-
-def draw(sources: Iterable[Source], names: Sequence[str], n: int, seed: int | None) -> Node:
+def draw(
+    sources: Iterable[Source], names: Sequence[str], n: int, random: np.random.Generator
+) -> Node:
     """`n` records of these variables, each of which counts once."""
-    random = np.random.default_rng(seed)
     drawn: dict[str, Codes] = {}
     domains: dict[str, Domain] = {}
     for cells, table in sources:

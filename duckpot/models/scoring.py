@@ -13,16 +13,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from duckpot import algebra, reshape
-from duckpot.engines.default import default_runner
-from duckpot.engines.runner import Output, Runner
+from duckpot.engines.runner import Runner
 from duckpot.errors import InputError, UndefinedError, listed
 from duckpot.models import cells, unseen
 from duckpot.models.cells import Cells, Domain
 from duckpot.models.conditional import Conditional
-from duckpot.models.junction import computed
 from duckpot.models.question import contract
 from duckpot.nodes import Combine, Map, Node, Weight, intern, scan, sources
-from duckpot.pot import Pot, runner_for
+from duckpot.pot import Pot, engine_for
 from duckpot.sqltext import fresh, quote
 from duckpot.terms import Formula, OneOf
 from duckpot.variables import PVAL, schema
@@ -41,8 +39,8 @@ def predict(model: Model, data: Pot, targets: Sequence[str], ignore: bool) -> Po
             "predict() needs a target, and data with some of the model's other variables. "
             f"The data has {listed(data.vars)}, and the model has {listed(model.vars)}."
         )
-    runner = runner_for([data, *model._pots]) or default_runner()
-    (rows,) = computed(runner, [algebra.project(data._node, carried)])
+    runner = engine_for([data, *model._pots])
+    (rows,) = runner.computed([algebra.project(data._node, carried)])
     columns = {c.name: c for c in _columns(runner, rows, observed, model._domains(observed))}
     for column in () if ignore else columns.values():
         column.refuse_unknown()
@@ -50,7 +48,7 @@ def predict(model: Model, data: Pot, targets: Sequence[str], ignore: bool) -> Po
     tables, factors = model._for_records(targets, observed, fixed)
     read = {name for factor in factors for name in factor.vars}
     used = [name for name in observed if name in read]
-    distinct = rows if used == carried else computed(runner, [algebra.project(rows, used)])[0]
+    distinct = rows if used == carried else runner.computed([algebra.project(rows, used)])[0]
     batch = _Batch(runner, distinct, columns, [*model.vars, *carried])
 
     joint = batch.named(contract(batch.factors(factors), [*batch.names, *targets]))
@@ -151,12 +149,7 @@ class _Batch:
 
     def _first(self, node: Node) -> dict[str, Any] | None:
         """The record at which `node` is largest, unless it is zero everywhere."""
-        names = list(self.distinct.vars)
-        order = [(PVAL, True), *((name, False) for name in names)]
-        (top,) = self.runner.fetch([Output(algebra.project(node, names), order, 1)])
-        if not any(top[PVAL].to_pylist()):
-            return None
-        return dict(zip(names, (column[0].as_py() for column in top.columns), strict=False))
+        return self.runner.largest(algebra.project(node, self.distinct.vars))
 
     def refuse_impossible(self, posterior: Node) -> None:
         """Raise if a record has no mass, and name it. Every other record's posterior sums to 1."""
@@ -189,7 +182,7 @@ class _Batch:
         ]
         marked = self.factors([*unseen.penalized(factors, partial), *penalties])
         return self._first(
-            computed(self.runner, [self.named(unseen.affected(marked, self.names))])[0]
+            self.runner.computed([self.named(unseen.affected(marked, self.names))])[0]
         )
 
     def _penalty(self, table: Conditional, below: set[str]) -> Node:

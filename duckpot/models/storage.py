@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from duckpot.engines.default import default_runner
 from duckpot.engines.files import PathLike, replacing
 from duckpot.engines.frames import sql_type_of
 from duckpot.errors import InputError
@@ -19,7 +18,7 @@ from duckpot.models.fitting import Fitted
 from duckpot.models.model import Model
 from duckpot.models.network import BayesNet
 from duckpot.models.textfile import as_path
-from duckpot.pot import Pot, runner_for
+from duckpot.pot import Pot, engine_for
 from duckpot.variables import PVAL, Var
 
 FORMAT_VERSION = 1
@@ -37,7 +36,7 @@ def save(model: Model, path: PathLike) -> None:
             tables += model._fitted.counts.values()
             header["priors"] = model._fitted.priors
     else:
-        runner = runner_for(model.pots) or default_runner()
+        runner = engine_for(model.pots)
         tables = cells.encode(cells.in_memory(runner, [pot._node for pot in model.pots]))
         header = {"kind": "model"}
     by_name = cells.domains_of(tables)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
+from duckpot.arguments import share, whole_number
 from duckpot.errors import InputError, UndefinedError, import_extra
 from duckpot.nodes import Normalize
 from duckpot.plot import canvas, continuous, discrete
 from duckpot.plot.reduction import is_time, on_axis, scale
 from duckpot.pot import Pot
-from duckpot.summaries import share, whole_number
 
 Kind = Literal["bars", "curves", "heatmap"]
 

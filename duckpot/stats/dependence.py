@@ -11,11 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from duckpot import algebra, coded, groups
+from duckpot.arguments import Names
 from duckpot.engines.runner import Output
 from duckpot.errors import InputError, UndefinedError
 from duckpot.groups import over
 from duckpot.nodes import Map, Node, Source, Weight, intern
-from duckpot.pot import Names, Pot, collect
+from duckpot.pot import Pot, collect
 from duckpot.sqltext import quote
 from duckpot.tables import Memory
 from duckpot.terms import Formula

@@ -6,11 +6,11 @@ import math
 from typing import NamedTuple
 
 from duckpot import algebra, groups
+from duckpot.arguments import Names, share
 from duckpot.errors import InputError, UndefinedError
 from duckpot.nodes import Combine, Node, Weight, intern
-from duckpot.pot import Evidence, Names, Pot
+from duckpot.pot import Evidence, Pot
 from duckpot.sqltext import cell_name, fail, quote
-from duckpot.summaries import share
 from duckpot.terms import Formula
 
 

@@ -16,7 +16,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 
-from duckpot.compiler.dialects import is_uri, reads_spark, spark_relation, to_spark
+from duckpot.compiler.dialects import to_spark
+from duckpot.compiler.spark_text import is_uri, reads_spark, spark_relation
 from duckpot.engines.database import Database, Held, Inputs, Scannable
 from duckpot.engines.duck import DuckDatabase
 from duckpot.engines.files import Listing, PathLike, Patterns, path_list

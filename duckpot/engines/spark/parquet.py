@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
-from duckpot.compiler.dialects import spark_files, spark_name, spark_numbered, spark_string
+from duckpot.compiler.spark_text import spark_files, spark_name, spark_numbered, spark_string
 from duckpot.engines.spark.session import Session
 from duckpot.engines.spark.storage import ClusterListing
 from duckpot.errors import InputError

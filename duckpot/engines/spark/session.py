@@ -18,7 +18,7 @@ import pyarrow as pa
 from py4j.protocol import Py4JError
 from pyspark.sql import DataFrame
 
-from duckpot.compiler.dialects import spark_name
+from duckpot.compiler.spark_text import spark_name
 from duckpot.engines.spark.columns import arrow_schema, from_arrow
 from duckpot.engines.spark.failures import translated
 from duckpot.errors import DuckpotError

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import IO, Any, NamedTuple
 from urllib.parse import unquote
 
-from duckpot.compiler.dialects import is_uri, spark_glob
+from duckpot.compiler.spark_text import is_uri, spark_glob
 from duckpot.engines.files import File, Listing, Patterns, is_data
 from duckpot.engines.spark.failures import translated
 from duckpot.engines.spark.session import Session

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -176,27 +176,14 @@ class Scanned(TextTable):
         )
 
     def _written_out(self, db: Database, names: Sequence[str]) -> Relation:
-        """The counts themselves as SQL, for files that no standalone statement can read."""
+        """The counts themselves, for files that no standalone statement can read."""
         counts = self.count(db, names)
         if (counts.rows or 0) > _MOST_WRITTEN_OUT:
             raise TooLargeError(
                 f"SQL cannot read {self.label} as it is, and its {counts.rows:,} counts are too "
                 "many to list in a statement. Save the Pot with to_parquet() and read that."
             )
-        data = db.fetch(f"SELECT * FROM {counts.sql}")
-        rows = list(zip(*(column.to_pylist() for column in data.columns), strict=True))
-        values = ", ".join(
-            f"({', '.join(map(literal, row))})" for row in rows or [(None,) * data.num_columns]
-        )
-        types = {name: var.type for name, var in counts.vars.items()}
-        types[PVAL] = "BIGINT" if counts.exact else "DOUBLE"
-        outputs = ", ".join(
-            f"{'NULL' if to == 'NULL' else f'CAST(c{i} AS {to})'} AS {quote(name)}"
-            for i, (name, to) in enumerate(types.items())
-        )
-        listed = f"(VALUES {values}) AS counts({', '.join(f'c{i}' for i in range(len(types)))})"
-        sql = f"(SELECT {outputs} FROM {listed}{'' if rows else ' WHERE FALSE'})"
-        return replace(counts, sql=sql, keeps=None)
+        return counts
 
     def head(self, db: Database, names: Sequence[str], rows: int) -> pa.Table:
         while True:
