@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from duckpot import bayes, learn, plot, stats
     from duckpot.models import BayesNet, Model, load_model, read_bif, read_uai
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "BayesNet",

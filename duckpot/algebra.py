@@ -197,10 +197,8 @@ def power(node: Node, exponent: float) -> Node:
 
 def round_to(node: Node, digits: int) -> Node:
     """Each pval rounded, halves to even."""
-    if node.exact and digits >= 0 and all(var.type for var in node.vars.values()):
-        return node
     rounded = Formula(f"round_even(CAST(pval AS DOUBLE), {int(digits)})")
-    return reweigh(node, Weight(rounded, magnitude=node.magnitude + 12))
+    return reweigh(node, Weight(rounded, magnitude=node.magnitude + 12, spares_counts=digits >= 0))
 
 
 def pval_as(node: Node, name: str) -> Node:

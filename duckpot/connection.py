@@ -74,7 +74,7 @@ class Engine:
         """`read` for CSV files, whatever their extension.
 
         The options settle what a file leaves open: `delimiter`, `header`, `skip`, `skip_footer`,
-        `decimal`, `thousands`, `missing`, `date_format` and `encoding`.
+        `totals`, `decimal`, `thousands`, `missing`, `date_format` and `encoding`.
         """
         return self._files(source, "csv", Request.of(vars, weight, types), options)
 

@@ -2,14 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, NoReturn
 
 import pyarrow as pa
 
 from duckpot.errors import InputError, import_extra
-from duckpot.variables import Var
+from duckpot.variables import PVAL, Var
+
+
+def named(table: pa.Table, variables: Iterable[str]) -> pa.Table:
+    """A fetched table under its variables' names, with intervals as durations where they are."""
+    table = table.rename_columns([*variables, PVAL])
+    for i, field in enumerate(table.schema):
+        if field.type == pa.month_day_nano_interval():
+            spans = table.column(i).to_pylist()
+            if not any(span and span.months for span in spans):
+                micros = [x and x.days * 86_400_000_000 + x.nanoseconds // 1000 for x in spans]
+                table = table.set_column(i, field.name, pa.array(micros, pa.duration("us")))
+    return table
 
 
 def with_levels(table: pa.Table, variables: Mapping[str, Var]) -> pa.Table:

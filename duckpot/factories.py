@@ -5,17 +5,20 @@ from __future__ import annotations
 import math
 import string
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from duckpot import algebra
+from duckpot import algebra, convert
 from duckpot.engines.default import default_runner
 from duckpot.engines.frames import is_frame, read_frame
 from duckpot.engines.request import Request
+from duckpot.engines.runner import Output, Runner
 from duckpot.errors import InputError
 from duckpot.nodes import Node, scan
 from duckpot.tables import listed_table
@@ -63,6 +66,15 @@ def from_points(points: Any, names: Sequence[str] | None, scopes: Scopes | int |
     return algebra.combine(
         node, "+", zeros(dict.fromkeys(node.vars, scopes) if isinstance(scopes, int) else scopes)
     )
+
+
+def selected(runner: Runner, output: Output, test: Callable[[dict[str, Any]], Any]) -> Node:
+    """The cells that pass a test, which sees them in order. Values beyond a double are kept."""
+    (table,) = runner.download([output.node], output.order)
+    (shown,) = runner.fetch([output._replace(node=scan(table))]) if table.log else [table.data]
+    rows = convert.named(shown, table.vars).to_pylist()
+    chosen = pa.array([bool(test(row)) for row in rows], pa.bool_())
+    return scan(replace(table, data=table.data.filter(chosen), distinct={}, blurs={}))
 
 
 def zeros(scopes: Scopes) -> Node:

@@ -141,6 +141,6 @@ def flagged(node: Node, keep: Sequence[str], *tests: Sequence[Term]) -> tuple[No
 def fetch(runner: Runner, node: Node, by: Sequence[str] = ()) -> pa.Table:
     """The cells that have mass, sorted by group, with `pval` last."""
     (table,) = runner.fetch([Output(node, [(name, False) for name in by])])
-    table = table.rename_columns([*node.vars, PVAL])
+    table = convert.named(table, node.vars)
     has_mass = table[PVAL].to_numpy() > 0
     return convert.with_levels(table if has_mass.all() else table.filter(has_mass), node.vars)

@@ -141,6 +141,7 @@ class Weight:
     log: Formula | None = None
     magnitude: float = math.inf
     exact: bool = False
+    spares_counts: bool = False  # it leaves integers as they are, which a text file shows late
     additive: bool = False  # its `Map` works as well on a cell that is split into several rows
 
     @property
@@ -164,7 +165,10 @@ class Map(Node):
     shape: Literal["rows", "merge", "window", "aggregate"] = "rows"
 
     def __post_init__(self) -> None:
-        child, weight = self.child, self.weight
+        child = self.child
+        if self.weight and self.weight.spares_counts and child.exact:
+            self.weight = None
+        weight = self.weight
         _check(self.terms, child.vars)
         variables = schema(term.var(name, child.vars) for name, term in self.columns)
         scale = weight or child

@@ -106,7 +106,7 @@ class Pot:
             table = stored.data.slice(0, limit)
         else:
             (table,) = self._engine.fetch([output])
-        table = table.rename_columns([*node.vars, PVAL])
+        table = convert.named(table, node.vars)
         if node.portable and (limit is None or table.num_rows < limit):
             self._result = table
         return table
@@ -211,9 +211,7 @@ class Pot:
         """Keep the cells for which a Python function of `{name: level, "pval": pval}` is true."""
         if not callable(selection):
             raise InputError("select() takes a function of a row. For SQL or evidence use where().")
-        table = self.to_arrow()
-        chosen = pa.array([bool(selection(row)) for row in table.to_pylist()], pa.bool_())
-        return self._new(factories.from_data(table.filter(chosen)))
+        return self._new(factories.selected(self._engine, self._output(), selection))
 
     def _known(self, names: Names) -> list[str]:
         found = as_names(names)

@@ -38,6 +38,11 @@ class Term:
         """The variable that it computes."""
         return Var(name, "BOOLEAN")
 
+    @property
+    def meets_zero(self) -> bool:
+        """Whether it compares its variable with 0."""
+        return False
+
     @cached_property
     def key(self) -> str:
         """What identifies it, and a stable order to sort terms by."""
@@ -98,6 +103,10 @@ class OneOf(OnVariable):
         test = f"({' OR '.join(tests)})" if len(tests) > 1 else "".join(tests) or "FALSE"
         return f"NOT COALESCE({test}, FALSE)" if self.negated else test
 
+    @property
+    def meets_zero(self) -> bool:
+        return any(map(_is_zero, self.values))
+
     def is_single(self, var: Var) -> bool:
         """Whether it matches at most one level. True can be spelled in several ways as text."""
         if self.negated or len(self.values) != 1:
@@ -113,6 +122,10 @@ class OneOf(OnVariable):
 def slack(value: Any, blur: float = 0.0) -> Any:
     """How far a float may be from this one and still be the same grid point."""
     return min(abs(value) * RELATIVE_TOLERANCE, LARGEST_TOLERANCE) if value else blur
+
+
+def _is_zero(label: Any) -> bool:
+    return label in (0, "0", "0.0")
 
 
 def _near(var: Var, value: float) -> str:
@@ -137,6 +150,10 @@ class Within(OnVariable):
         if self.high is not None:
             tests.append(_bound(var, self.high, "<=" if self.high_included else "<"))
         return f"({' AND '.join(tests)})"
+
+    @property
+    def meets_zero(self) -> bool:
+        return _is_zero(self.low) or _is_zero(self.high)
 
     def on(self, var: Var) -> Term:
         """The condition for this variable: declared text levels compare by their order."""
@@ -188,6 +205,10 @@ class Cases(OnVariable):
         whens = [f"WHEN {test.sql(variables)} THEN {literal(to)}" for test, to in self.branches]
         return f"CASE {' '.join(whens)} WHEN {column} IS NULL THEN NULL ELSE {rest} END"
 
+    @property
+    def meets_zero(self) -> bool:
+        return any(test.meets_zero for test, _ in self.branches)
+
     @cached_property
     def _target(self) -> Var:
         return Var(self.name, type_of(label for _, label in self.branches))
@@ -217,6 +238,10 @@ class Declared(OnVariable):
         if variables[self.name].kind == "null":
             column = f"CAST(NULL AS {type_of(self.levels)})"
         return f"CASE WHEN {known} THEN {column} ELSE {otherwise} END"
+
+    @property
+    def meets_zero(self) -> bool:
+        return any(map(_is_zero, self.levels))
 
     def var(self, name: str, variables: Vars) -> Var:
         old = variables[self.name]

@@ -323,3 +323,40 @@ def test_previews_are_bounded_and_escaped():
     pot = Pot({"<i>": [f"<script>{i}\x1b" + "x" * 500 for i in range(1000)]})
     assert len(str(pot)) < 3000 and "more rows" in str(pot) and "\x1b" not in str(pot)
     assert "<script>" not in pot._repr_html_() and "&lt;i&gt;" in pot._repr_html_()
+
+
+@pytest.mark.parametrize("name", ["grid.parquet", "grid.csv"])
+def test_zero_finds_its_point_on_a_stored_grid(engine, tmp_path, name):
+    points = np.arange(-1, 1.01, 0.1)
+    assert 0 not in points
+    grid = Pot({"x": points, "pval": range(21)})
+    (grid.to_csv if name.endswith("csv") else grid.to_parquet)(tmp_path / name)
+    stored = engine.read(tmp_path / name)
+    assert stored.n == 21  # which fills the count cache
+    assert float(stored[{"x": 0}]) == float(stored.rename(x="y")[{"y": 0.0}]) == 10
+    assert float((stored / [])[{"x": 0}]) == approx(10 / 210)
+    assert float(stored.where({"x": dp.between(0)})[None]) == sum(range(10, 21))
+    halves = stored.bin("x", [-2, 0, 2], ["below", "above"])
+    assert halves.to_dict() == {("below",): sum(range(10)), ("above",): sum(range(10, 21))}
+
+
+def test_zero_finds_no_small_number_in_a_file(engine, parquet):
+    for levels in ([1e-20, 1e-18, 1.0], [1e-13, 1e-12], [0.0, 1e-20, 1.0]):
+        stored = engine.read(parquet({"x": levels}))
+        assert float(stored[{"x": 0}]) == levels.count(0)
+
+
+def test_select_keeps_values_below_a_double():
+    tiny = math.prod([Pot({"x": [0, 1, 2], "pval": [1e-200, 2e-200, 3e-200]})] * 2)
+    chosen = tiny.select(lambda row: row["x"] < 2)
+    assert (chosen / []).to_dict() == approx({(0,): 0.2, (1,): 0.8})
+
+
+def test_rounding_keeps_the_counts_of_a_text_file_exact(engine, tmp_path):
+    (tmp_path / "n.csv").write_text(f"k,n\na,{2**60 + 1}\n")
+    assert engine.read(tmp_path / "n.csv", weight="n").round(2).to_dict() == {("a",): 2**60 + 1}
+
+
+def test_durations_come_back_as_durations():
+    spans = [dt.timedelta(days=-1), dt.timedelta(days=2, microseconds=5), None]
+    assert Pot({"span": spans}).to_dict() == {(span,): 1 for span in spans}

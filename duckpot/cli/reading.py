@@ -17,6 +17,7 @@ _CSV_OPTIONS: dict[str, dict[str, Any]] = {
     },
     "skip": {"type": int, "metavar": "N", "help": "lines to skip at the start"},
     "skip_footer": {"type": int, "metavar": "N", "help": "rows to skip at the end"},
+    "totals": {"action": "store_true", "default": None, "help": "rows of totals are data"},
     "decimal": {"help": "the decimal mark"},
     "thousands": {"help": "the thousands mark"},
     "missing": {"action": "append", "metavar": "TEXT", "help": "a spelling of a missing value"},
@@ -59,7 +60,7 @@ def in_flags(message: str) -> str:
         .replace("header=False", "--no-header")
     )
     message = re.sub(r"\btypes=\{'(.*?)': '(\w+)'\}", r"--type '\1=\2'", message)
-    message = message.replace("header=True", "--header").replace("types=", "--type")
+    message = re.sub(r"\b(header|totals)=True", r"--\1", message).replace("types=", "--type")
     options = "|".join([*_CSV_OPTIONS, "memory_limit", "threads"])
     return re.sub(
         rf"\b({options})=(?=(['\d])?)",

@@ -8,10 +8,10 @@ from typing import Any
 import pyarrow as pa
 
 from duckpot.engines.request import Request
+from duckpot.engines.zeros import blur_of
 from duckpot.errors import BAD_WEIGHT, SPARK_FRAME, InputError
 from duckpot.sqltext import column_name
 from duckpot.tables import Memory
-from duckpot.terms import LARGEST_TOLERANCE, RELATIVE_TOLERANCE
 from duckpot.variables import PVAL, Var, plain, schema
 
 _CHECKED_FOR_DUPLICATES = 2000  # rows; larger tables are summed by the engine when they are used
@@ -56,7 +56,7 @@ def read_frame(data: Any, request: Request) -> Memory:
     for name, column in columns.vars.items():
         array, levels = _labels(_array(by_name[column], column))
         variables.append(
-            Var(name, sql_type_of(array.type, name), levels, not array.null_count, _blur(array))
+            Var(name, sql_type_of(array.type, name), levels, not array.null_count, blur_of(array))
         )
         arrays.append(array)
     weights = [
@@ -153,17 +153,6 @@ def _labels(array: pa.Array) -> tuple[pa.Array, tuple[Any, ...] | None]:
     if pa.types.is_floating(array.type):
         array = pa.array(array.to_numpy(zero_copy_only=False), from_pandas=True)
     return array, levels
-
-
-def _blur(array: pa.Array) -> float:
-    """The size of the one level that is zero but for rounding, as arange(-1, 1, 0.1) makes it."""
-    if array.type != pa.float64():
-        return 0.0
-    sizes = abs(array.drop_null().to_numpy())
-    largest = sizes.max(initial=0.0, where=sizes < float("inf"))
-    small = sizes[sizes <= largest * LARGEST_TOLERANCE]
-    alone = len(small) and small.min() == small.max() <= largest * RELATIVE_TOLERANCE
-    return float(small[0]) if alone and small[0] <= LARGEST_TOLERANCE else 0.0
 
 
 def sql_type_of(arrow: pa.DataType, name: str) -> str:

@@ -15,9 +15,10 @@ from duckpot.engines.database import Database, TextTable
 from duckpot.engines.explain import explain
 from duckpot.engines.scans import Scans, by_table
 from duckpot.engines.statistics import measure
+from duckpot.engines.zeros import compared_with_zero, with_zeros
 from duckpot.errors import OutOfRangeError, TooLargeError
 from duckpot.keys import match_keys
-from duckpot.nodes import Contract, Node, Source, moved, rewrite, scan, sources, walk
+from duckpot.nodes import Contract, Node, Source, moved, rewrite, scan, walk
 from duckpot.optimizer.estimate import Estimates
 from duckpot.optimizer.shrink import shrink
 from duckpot.tables import Memory, Table
@@ -114,14 +115,14 @@ class Runner:
             return None
         return dict(zip(node.vars, (column[0].as_py() for column in top.columns), strict=False))
 
-    def download(self, nodes: Sequence[Node]) -> list[Memory]:
+    def download(self, nodes: Sequence[Node], order: Order = ()) -> list[Memory]:
         """The results in Arrow, as tables to build on. Values too small for a double are kept."""
 
         def keep(output: Output, last: Statement) -> Memory:
             data = self._fetch(output, last, as_stored=True)
             return counting.in_memory(last.root, list(output.node.vars), data, last.log)
 
-        return self.run([Output(node) for node in nodes], keep)
+        return self.run([Output(node, order) for node in nodes], keep)
 
     def run(
         self,
@@ -183,15 +184,8 @@ class Runner:
         if self.optimize:
             for step in optimizer.BEFORE_SCANS:
                 roots = step(roots)
-        leaves = sources(roots)
-        tables = {table: table.current() for table in {source.table for source in leaves}}
-        now = {source: moved(source, tables[source.table]) for source in leaves}
-        answers: dict[Source, Node] = {}
-        for table, group in by_table(list(now.values())).items():
-            if self.optimize or isinstance(table, TextTable):
-                answers.update(read(table, group))
-        replaced = {old: answers.get(new, new) for old, new in now.items()}
-        roots = match_keys(rewrite(roots, lambda n: replaced[n] if isinstance(n, Source) else n))
+        replaced = self._read(walk(roots), read)
+        roots = match_keys(rewrite(roots, lambda node: replaced.get(node, node)))
         if self.optimize and shrunk:
             roots = shrink(roots)
 
@@ -210,6 +204,25 @@ class Runner:
             for step in optimizer.AFTER_SCANS:
                 roots = step(roots)
         return list(roots)
+
+    def _read(self, order: Sequence[Node], read: Read) -> dict[Node, Node]:
+        """What takes the place of each source, from its table as that is now."""
+        leaves, zeros = [n for n in order if isinstance(n, Source)], compared_with_zero(order)
+        tables = dict.fromkeys(source.table for source in leaves)
+        current = {table: with_zeros(self.db, table.current(), zeros) for table in tables}
+        now = {source: moved(source, current[source.table]) for source in leaves}
+
+        def blurred(n: Node) -> Node:
+            return moved(n, with_zeros(self.db, n.table, zeros)) if isinstance(n, Source) else n
+
+        answers: dict[Source, Node] = {}
+        for table, group in by_table(list(now.values())).items():
+            if isinstance(table, TextTable):  # whose floats are known only once it is counted
+                for source, counts in read(table, group).items():
+                    (answers[source],) = rewrite([counts], blurred) if zeros else [counts]
+            elif self.optimize:
+                answers.update(read(table, group))
+        return {old: answers.get(new, new) for old, new in now.items()}
 
     def check_cells(self, cells: float, what: str) -> None:
         """Refuse a dense table that passes the limit."""

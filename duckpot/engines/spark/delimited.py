@@ -32,14 +32,14 @@ class SparkCsvReader(CsvReader):
         self._is_small = listing.size <= MOST_ON_DRIVER
 
     def _prepare(self, db: Database) -> None:
-        footer = self.notation.options.skip_footer
+        options = self.notation.options
         for part in [] if self._prepared else self._parts:
             file = part.file
-            if footer or part.layout.skip > 1:
+            if options.skip_footer or part.layout.skip > 1:
                 self._to_driver(db, f"{file.name} has rows above its header or below its data.")
             elif not file.native or file.compression != "none" and not file.path.endswith(".gz"):
                 self._to_driver(db, f"{file.name} is not UTF-8, either plain or as .gz.")
-            elif file.compression != "none" and footer is None and not self._is_small:
+            elif file.compression != "none" and not (options.totals or self._is_small):
                 raise InputError(
                     f"Only reading all of {file.name} would show if it ends with a total. "
                     "Pass skip_footer=0 if every row is data."

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from duckpot.engines.database import Database, TextTable
 from duckpot.engines.files import Listing, path_list
 from duckpot.engines.request import Request
-from duckpot.engines.text import copies
+from duckpot.engines.text import copies, subtotals
 from duckpot.engines.text.footer import refuse_footer
 from duckpot.engines.text.layout import Layout, Row, detect, is_number
 from duckpot.engines.text.notation import SPACES, Notation, trimmed
@@ -30,6 +30,7 @@ from duckpot.sqltext import fail, fresh, literal, quote
 
 _SMALL = 100_000  # rows up to which reading every column costs less than a second scan might
 _FEW = 150  # rows up to which the layout's sample is all of a file
+_JUDGED = 10  # files whose ends stand for those of all
 _WITNESSES = 2  # columns that are checked for empty rows in a larger table
 _REPEATS = (
     "{} repeats its header among the data. If it is several files joined, read them as a list. "
@@ -68,6 +69,7 @@ class Part:
     tail: str | None  # known if the head holds the whole file
     body: list[Row] | None  # all its data, if it has little
     even: bool  # its ends hold nothing that DuckDB refuses or misreads
+    ends: list[tuple[str, int]]  # its head and tail, with the rows above their data
     copy: copies.Copy | None = None
     regular: bool = False  # the copy holds checked rows of data and nothing else
 
@@ -166,20 +168,31 @@ class CsvReader(Reader):
 
     def _prepare(self, db: Database) -> None:
         """Check the ends of the files, and copy those that cannot be read in place."""
-        footer = self.notation.options.skip_footer
+        options = self.notation.options
         for part in [] if self._prepared else self._parts:
-            if footer:
+            if options.skip_footer:
                 self._make_regular(db, part)
+                part.ends = [(self._read(part).head().text, 0), (self._read(part).tail(), 0)]
                 continue
             if not part.file.native and part.copy is None:
                 part.copy = copies.decoded(part.file, db.scratch())
-            if footer is None or self._is_local(part):
+            if not options.totals or self._is_local(part):
                 tail = self._read(part).tail() if part.tail is None else part.tail
                 # DuckDB silently drops a last line that is longer than its buffer.
                 part.even &= bool(tail.strip())
-                if footer is None:
+                if not options.totals:
                     refuse_footer(tail, part.layout, part.body, part.file.name)
+                if part.ends and part.tail is None:
+                    part.ends.append((tail, 0))
         self._prepared = True
+
+    def subtotals(self, weighted: bool) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for part in [] if self.notation.options.totals else self._parts[:_JUDGED]:
+            for text, skip in part.ends:
+                places = subtotals.suspects(text, skip, part.layout, weighted, part.file.name)
+                found |= {part.columns[place]: pattern for place, pattern in places.items()}
+        return found
 
     def _make_regular(self, db: Database, part: Part) -> None:
         footer = self.notation.options.skip_footer or 0
@@ -255,7 +268,7 @@ def open_csv(
         shown.update(
             name for name, own in zip(columns, layout.names, strict=True) if own not in hidden
         )
-        if len(parts) < 10:
+        if len(parts) < _JUDGED:
             blanks.update(
                 n for row in body for n, c in zip(columns, row.cells, strict=False) if not c
             )
@@ -264,7 +277,10 @@ def open_csv(
         tail = head.text[-10_000:] if head.complete else None
         rows = max(1.0, rows - layout.skip)
         even = copies.is_even(head, layout)
-        parts.append(Part(index, file, layout, columns, rows, tail, body if whole else None, even))
+        ends = [(head.text, layout.skip)] if len(parts) < _JUDGED else []
+        parts.append(
+            Part(index, file, layout, columns, rows, tail, body if whole else None, even, ends)
+        )
     if not parts:
         raise InputError(f"{label} is empty: it has no header and no rows.")
     own = list(names)

@@ -16,7 +16,7 @@ TOTAL = (
     r"gesamt|gesamtergebnis|gesamtsumme|insgesamt|total g[eé]n[eé]ral|razem|итого|всего|合計|"
     r"合计|总计|総計|합계) ?:?"
 )
-_PERHAPS_TOTAL = re.compile(r"(?i)all|overall|.*\btotals?\b.*")  # a total if the numbers add up
+PERHAPS_TOTAL = r"(?i)all|overall|.*\btotals?\b.*"  # a total if the numbers add up
 _LAST_LINES = 30
 
 
@@ -39,7 +39,7 @@ def refuse_footer(tail: str, layout: Layout, body: Sequence[Row] | None, name: s
             continue
         word = next((cell for cell in cells if cell and not is_number(cell)), "")
         adds_up = body and not notes and not layout.marked and _adds_up(body)
-        if re.fullmatch(TOTAL, word) or adds_up and _PERHAPS_TOTAL.fullmatch(word):
+        if re.fullmatch(TOTAL, word) or adds_up and re.fullmatch(PERHAPS_TOTAL, word):
             raise _error(name, f"a {word!r} row, which would count the others twice", notes + 1)
         if any(cells[1:]) or len(layout.names) - len(layout.hidden) < 2:
             return

@@ -20,6 +20,7 @@ class CsvOptions:
     header: bool | Sequence[str] | None = None  # names are for a file without a header row
     skip: int | None = None  # rows above the header
     skip_footer: int | None = None  # rows below the data, not counting empty ones
+    totals: bool = False  # rows that look like totals are data
     decimal: str | None = None
     thousands: str | None = None  # "" for none
     missing: Sequence[str] = ()  # spellings that are missing in every column
@@ -43,6 +44,7 @@ class CsvOptions:
         for name in ("skip", "skip_footer"):
             rows = getattr(self, name)
             self._require(name, rows is None or type(rows) is int and rows >= 0, "a number of rows")
+        self._require("totals", isinstance(self.totals, bool), "True or False")
         self._require("decimal", self.decimal in (None, ".", ","), "'.' or ','")
         self._require(
             "thousands",
@@ -70,6 +72,8 @@ class CsvOptions:
         if isinstance(self.delimiter, str):
             delimiter = _DELIMITER_NAMES.get(self.delimiter, self.delimiter)
             object.__setattr__(self, "delimiter", delimiter)
+        if self.skip_footer == 0:  # which says the same of the last row
+            object.__setattr__(self, "totals", True)
         if isinstance(self.header, list):
             object.__setattr__(self, "header", tuple(self.header))
         given: object = () if self.missing is None else self.missing

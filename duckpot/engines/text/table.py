@@ -14,6 +14,7 @@ from duckpot.engines.files import Listing
 from duckpot.engines.request import Columns, Request
 from duckpot.engines.text.labels import Column, Reading, settle
 from duckpot.engines.text.notation import Notation, Shape
+from duckpot.engines.text.subtotals import refuse_subtotals
 from duckpot.engines.text.survey import Survey, survey
 from duckpot.engines.text.weights import Weighing, summed, weigh
 from duckpot.errors import EngineError, InputError, TooLargeError, UndefinedError
@@ -54,6 +55,10 @@ class Reader(ABC):
     @abstractmethod
     def standalone(self, db: Database, columns: Sequence[str]) -> Rows | None:
         """These columns, after a scan, for another connection. None if they come from a copy."""
+
+    def subtotals(self, weighted: bool) -> dict[str, str]:
+        """After a scan, the columns that may label rows of totals, and a pattern for those."""
+        return {}
 
     def check(self, column: str, cells: Survey) -> None:
         """Raise if a scan shows that a column cannot be used."""
@@ -266,8 +271,19 @@ class Scanned(TextTable):
             self.weighing = weigh(
                 surveys["weights"], data, weights, self.label, self._weight_types()
             )
+        if not self.scanned:
+            self._refuse_subtotals(db, weights)
         self.scanned = True
         return groups
+
+    def _refuse_subtotals(self, db: Database, weights: dict[str, str]) -> None:
+        for column, pattern in self.reader.subtotals(bool(weights)).items():
+            if self.weighing is not None and column not in weights:
+                rows = self.reader.rows(db, [column, *weights])
+                groups = db.gather(self._grouping(rows, {column: "raw"}, weights))
+                mass = " + ".join(map(self.weighing.of_group, weights.values()))
+                counts = f"SELECT raw, {mass} AS n FROM {groups.name} WHERE NOT odd"
+                refuse_subtotals(db, counts, pattern, column, self.label)
 
     def _weight_types(self) -> set[str]:
         types = self.columns.types

@@ -1,0 +1,69 @@
+"""The level of a float variable that is zero but for rounding, as arange(-1, 1, 0.1) makes it.
+
+No digit of such a level agrees with 0, so only the other levels can tell it from a small number.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from duckpot.engines.database import Database
+from duckpot.nodes import Filter, Map, Node, Source
+from duckpot.sqltext import column_name, literal, quote
+from duckpot.tables import Memory, Relation, Table
+from duckpot.terms import LARGEST_TOLERANCE, RELATIVE_TOLERANCE, Declared, Ref
+
+
+def blur_of(array: pa.Array | pa.ChunkedArray) -> float:
+    """The size of that level among these labels, or 0 if there is none."""
+    if array.type != pa.float64():
+        return 0.0
+    sizes = abs(array.drop_null().to_numpy())
+    largest = sizes.max(initial=0.0, where=sizes < float("inf"))
+    small = sizes[sizes <= largest * LARGEST_TOLERANCE]
+    alone = len(small) and small.min() == small.max() <= largest * RELATIVE_TOLERANCE
+    return float(small[0]) if alone and small[0] <= LARGEST_TOLERANCE else 0.0
+
+
+def compared_with_zero(order: Sequence[Node]) -> set[str]:
+    """The variables that a plan compares with 0, under all the names that they have in it."""
+    names: set[str] = set()
+    for node in reversed(order):
+        if isinstance(node, Source | Filter):
+            names.update(*(term.names for term in node.conditions if term.meets_zero))
+        elif isinstance(node, Map):
+            for name, term in node.columns:
+                if term.meets_zero or isinstance(term, Ref | Declared) and name in names:
+                    names |= term.names
+    return names
+
+
+def with_zeros(db: Database, table: Table, names: Iterable[str]) -> Table:
+    """The table, knowing that level of these variables. Each takes one look at its column."""
+    blurred = {}
+    for name in names if isinstance(table, Memory | Relation) and not table.points else ():
+        if (var := table.vars.get(name)) and var.type == "DOUBLE" and not var.blur:
+            if name not in table.blurs:
+                table.blurs[name] = blur_of(_extremes(db, table, name))
+            if table.blurs[name]:
+                blurred[name] = var._replace(blur=table.blurs[name])
+    if not blurred:
+        return table
+    version = table.version and (table.version, frozenset(blurred))
+    return replace(table, vars=table.vars | blurred, version=version)
+
+
+def _extremes(db: Database, table: Table, name: str) -> pa.ChunkedArray:
+    """Labels that give `blur_of` the same answer as the whole column."""
+    if isinstance(table, Memory):
+        return table.data[column_name(name)]
+    assert isinstance(table, Relation)
+    sizes = f"(SELECT abs({table.computed.get(name, quote(name))}) AS x FROM {table.sql}) AS t"
+    ends = db.fetch(f"SELECT min(x) FROM {sizes}").column(0).to_pylist()
+    if ends[0] and ends[0] <= LARGEST_TOLERANCE:
+        others = f"{sizes} WHERE x > {literal(ends[0])} AND isfinite(x)"
+        ends += [end[0].as_py() for end in db.fetch(f"SELECT min(x), max(x) FROM {others}").columns]
+    return pa.chunked_array([ends], pa.float64())
