@@ -9,6 +9,7 @@ from functools import lru_cache
 from numbers import Real
 from typing import Any, Literal
 
+from duckpot.coverage import require_aligned, within_reach
 from duckpot.errors import InputError
 from duckpot.nodes import Combine, Contract, Filter, Map, Node, Normalize, Weight, intern, scan
 from duckpot.sqltext import fresh, literal, quote
@@ -61,6 +62,7 @@ def product(*factors: Node) -> Node:
     """Align on the shared variables and multiply."""
     if len(factors) < 2:
         return factors[0] if factors else constant(1)
+    require_aligned(factors)
     return intern(Contract(factors, tuple({name: 0 for each in factors for name in each.vars})))
 
 
@@ -110,7 +112,7 @@ def combine(left: Node, op: Literal["+", "-", "/"], right: Node) -> Node:
 def normalize(node: Node, given: Iterable[str] = (), if_empty: str | None = None) -> Node:
     """Divide by the projection on `given`. With no `given`, zero mass is always an error."""
     names = tuple(given)
-    return intern(Normalize(node, names, if_empty or (None if names else _NO_MASS)))
+    return intern(Normalize(within_reach(node), names, if_empty or (None if names else _NO_MASS)))
 
 
 def keep_rows(node: Node, conditions: Iterable[Term]) -> Node:
@@ -171,6 +173,8 @@ def unscaled(node: Node) -> Node:
 
 def assimilate(prior: Node, likelihood: Node, undo: bool = False) -> Node:
     """Bayes' rule, on the prior's variables. With `undo` the likelihood is divided out."""
+    if likelihood.vars.keys().isdisjoint(prior.vars):  # it would change nothing
+        require(likelihood.vars, prior.vars)
     base = unscaled(prior)
     joint = combine(base, "/", likelihood) if undo else product(base, likelihood)
     message = "The evidence is impossible: its likelihood is zero wherever the prior has mass."
@@ -180,7 +184,8 @@ def assimilate(prior: Node, likelihood: Node, undo: bool = False) -> Node:
 def rescale(node: Node, margin: Node) -> Node:
     """Jeffrey's rule: the same conditionals under a new margin."""
     require(margin.vars, node.vars)
-    return product(node, combine(margin, "/", project(node, margin.vars)))
+    message = "Cannot rake: a margin has mass at {}, where the table has none."
+    return product(node, intern(Combine((margin, project(node, margin.vars)), "/", message)))
 
 
 def power(node: Node, exponent: float) -> Node:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -17,6 +17,11 @@ def as_names(names: Names) -> list[str]:
     """One name, several or none, as a list."""
     if names is None or isinstance(names, str):
         return [] if names is None else [names]
+    if isinstance(names, Mapping):
+        raise InputError(
+            f"Expected names of variables, not the evidence {names!r:.100}. "
+            "Apply that first, with where() or evidence=."
+        )
     found = list(names) if isinstance(names, Iterable) else [names]
     if not all(isinstance(name, str) for name in found):
         raise InputError(f"Expected a variable's name or a list of names, not {names!r:.100}.")

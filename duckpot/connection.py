@@ -13,7 +13,7 @@ from duckpot.engines import readers
 from duckpot.engines.cache import DEFAULT_BUDGET, CountCache
 from duckpot.engines.default import default_runner
 from duckpot.engines.duck import DuckDatabase, is_connection
-from duckpot.engines.files import PathLike
+from duckpot.engines.files import PathLike, format_of
 from duckpot.engines.frames import is_frame, is_spark, read_frame
 from duckpot.engines.request import Request, WeightSpec
 from duckpot.engines.runner import DEFAULT_MAX_CELLS, Runner
@@ -177,6 +177,9 @@ def connect(
         return Engine(Runner(spark, CountCache(0), max_cells, optimize))
     if not (target is None or isinstance(target, str | os.PathLike) or is_connection(target)):
         raise InputError(f"connect() takes a path or a connection, not a {type(target).__name__}.")
+    if isinstance(target, str | os.PathLike) and format_of(os.fspath(target)):
+        # DuckDB would open it in memory, and whatever was stored there would be lost.
+        raise InputError(f"{os.fspath(target)} is a data file, not a database. Use read() on it.")
     budget, limit = DEFAULT_BUDGET if cache is True else _bytes(cache), None
     if memory_limit:
         whole = _bytes(memory_limit)

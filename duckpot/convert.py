@@ -65,6 +65,17 @@ def to_pandas(table: pa.Table) -> Any:
     return frame
 
 
+def to_polars(table: pa.Table) -> Any:
+    """A DataFrame, with declared levels of text as an Enum."""
+    polars = import_extra("polars", "polars")
+    enums = {
+        field.name: polars.Enum(column.chunk(0).dictionary.to_pylist())
+        for field, column in zip(table.schema, table.columns, strict=True)
+        if pa.types.is_dictionary(field.type) and "string" in str(field.type.value_type)
+    }
+    return polars.from_arrow(table).cast(enums)
+
+
 def read_only(frame: Any) -> Any:
     """The DataFrame as one that refuses assignment, which could never reach its Pot."""
     return _read_only_class()(frame)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import string
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -37,9 +38,10 @@ def from_data(data: Any, names: Sequence[str] | None = None, weight: str | None 
     if isinstance(data, Real):
         return number(data)
     if not is_frame(data):
+        is_path = isinstance(data, str | os.PathLike)
         raise InputError(
-            "A Pot is made from a dict of columns, a frame or a number, "
-            f"not a {type(data).__name__}. To read a file, use dp.read()."
+            "Expected a Pot, or what one is made from: a dict of columns, a frame or a number; "
+            f"not a {type(data).__name__}.{' To read a file, use dp.read().' * is_path}"
         )
     return scan(read_frame(data, Request.of(names, weight, None)))
 
@@ -74,7 +76,7 @@ def selected(runner: Runner, output: Output, test: Callable[[dict[str, Any]], An
     (shown,) = runner.fetch([output._replace(node=scan(table))]) if table.log else [table.data]
     rows = convert.named(shown, table.vars).to_pylist()
     chosen = pa.array([bool(test(row)) for row in rows], pa.bool_())
-    return scan(replace(table, data=table.data.filter(chosen), distinct={}, blurs={}))
+    return scan(replace(table, data=table.data.filter(chosen), distinct={}))
 
 
 def zeros(scopes: Scopes) -> Node:

@@ -9,12 +9,14 @@ from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from duckpot import algebra, reshape
+from duckpot.errors import TypeMismatchError
 from duckpot.nodes import Combine, Map, Node, Source, Weight, intern, joined, rewrite, scan
-from duckpot.sqltext import column_name, fresh, literal, quote
+from duckpot.sqltext import column_name, fail, fresh, literal, quote
 from duckpot.tables import Memory
 from duckpot.terms import LARGEST_TOLERANCE, RELATIVE_TOLERANCE, Formula, Ref
 from duckpot.variables import Var
 
+_TOO_LONG = "{} meets floats, which cannot hold its level {}. Make both sides integers."
 _TWO = Weight(Formula("CAST(2 AS BIGINT)"), magnitude=12, exact=True)
 
 
@@ -86,6 +88,9 @@ def _converted(node: Node, common: dict[str, Var]) -> Node:
             # By way of text, a FLOAT 0.1 becomes the DOUBLE 0.1.
             value = {"FLOAT": f"CAST({quote(name)} AS VARCHAR)", "NULL": "NULL"}.get(var.type or "")
             text = f"CAST({value or quote(name)} AS {to.type})"
+            if to.kind == "float" and var.type in ("BIGINT", "UBIGINT", "HUGEINT"):
+                lost = fail(TypeMismatchError, _TOO_LONG, literal(repr(name)), quote(name))
+                text = f"CASE WHEN abs({quote(name)}) > {2**53} THEN {lost} ELSE {text} END"
             casts[name] = Formula(text, (name,), to.type, levels=var.levels)
     return reshape.replace(node, casts) if casts else node
 

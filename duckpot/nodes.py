@@ -91,6 +91,7 @@ class Combine(Node):
 
     operands: tuple[Node, ...]
     op: Literal["+", "-", "/"]
+    undefined: str = "Cannot divide: the divisor is zero or absent at {}."
 
     def __post_init__(self) -> None:
         operands = self.operands
@@ -127,7 +128,10 @@ class Filter(Node):
 
     def __post_init__(self) -> None:
         _check(self.conditions, self.child.vars)
-        self._derive((self.child,), self.child.vars, self.child.exact, self.child.magnitude)
+        variables = self.child.vars
+        for name in (n for term in self.conditions for n in term.names if variables[n].clipped):
+            variables = variables | {name: variables[name]._replace(clipped=False)}  # by choice now
+        self._derive((self.child,), variables, self.child.exact, self.child.magnitude)
 
 
 @dataclass(frozen=True)

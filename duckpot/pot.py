@@ -16,10 +16,11 @@ from duckpot.engines import outputs
 from duckpot.engines.default import default_runner
 from duckpot.engines.files import PathLike
 from duckpot.engines.runner import Output, Runner
-from duckpot.errors import EngineError, InputError, TypeMismatchError, UndefinedError, import_extra
+from duckpot.errors import EngineError, InputError, TypeMismatchError, UndefinedError
+from duckpot.formulas import parse_condition
 from duckpot.nodes import Node, Source, scan
 from duckpot.tables import Memory
-from duckpot.terms import OneOf, parse_formula
+from duckpot.terms import OneOf
 from duckpot.variables import PVAL, require
 
 Evidence = Mapping[str, Any]
@@ -220,7 +221,7 @@ class Pot:
 
     def _conditions(self, where: str | Evidence | None) -> list[Any]:
         if isinstance(where, str):
-            return [parse_formula(where, self._node.vars)]
+            return [parse_condition(where, self._node.vars)]
         return algebra.conditions(self._node, {} if where is None else where)
 
     # Arithmetic
@@ -259,8 +260,6 @@ class Pot:
         """Divide by a Pot or a number, normalise within names, or condition on evidence."""
         if isinstance(other, Pot | Real | float | int):
             return self._binary(other, "/")
-        if isinstance(other, Mapping):
-            return self._new(algebra.given(self._node, other))
         return self.normalize(other)
 
     __or__ = __truediv__
@@ -276,11 +275,12 @@ class Pot:
         """Add `num` to every combination of known levels, absent ones too."""
         return self + num
 
-    def normalize(self, var_list: Names = (), *, vars: Names = None) -> Pot:
-        """Divide by the projection on these variables, by default by the total."""
-        return self._new(
-            algebra.normalize(self._node, as_names(var_list if vars is None else vars))
-        )
+    def normalize(self, var_list: Names | Evidence = (), *, vars: Names = None) -> Pot:
+        """Divide by the projection on these variables, by default by the total; or `given`."""
+        if isinstance(var_list, Mapping):
+            return self._new(algebra.given(self._node, var_list))
+        names = as_names(var_list if vars is None else vars)
+        return self._new(algebra.normalize(self._node, names))
 
     def given(self, conditional_vars: Any = None, /, **evidence: Any) -> Pot:
         """`self / x`: condition on variables, or on evidence as a dict or as keywords."""
@@ -625,7 +625,7 @@ class Pot:
 
     def to_polars(self) -> Any:
         """The cells as a Polars DataFrame."""
-        return import_extra("polars", "polars").from_arrow(self.to_arrow())
+        return convert.to_polars(self.to_arrow())
 
     def to_relation(self) -> Any:
         """The cells as a relation on the engine's connection; on Spark, as a DataFrame."""

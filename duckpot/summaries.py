@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from duckpot import algebra, groups
 from duckpot.arguments import share, whole_number
+from duckpot.coverage import within_reach
 from duckpot.engines.runner import Runner
 from duckpot.errors import InputError, TypeMismatchError, UndefinedError
 from duckpot.groups import expected, over, spare
@@ -78,7 +79,7 @@ class Summary:
         self._if_empty = None
         if isinstance(node, Normalize) and set(node.given) <= set(by):
             self._if_empty, node = node.if_empty, node.child  # the scale of a group is immaterial
-        self._node = node
+        self._node = within_reach(node)
 
     def _cells(self, names: Sequence[str]) -> Node:
         groups.apart(vars=names, by=self._by)

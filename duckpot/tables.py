@@ -38,7 +38,6 @@ class Table:
     rows: float | None = None  # exact or estimated
     distinct: dict[str, float] = field(default_factory=dict)  # level counts, as far as known
     sampled: dict[str, list[Any]] = field(default_factory=dict)  # levels that seem to be all
-    blurs: dict[str, float] = field(default_factory=dict)  # each `Var.blur` that was looked for
     points: dict[str, Hashable] = field(default_factory=dict)  # equal for equal float levels
     version: Hashable | None = None  # equal only for equal contents; None if they can change
     portable: bool = False  # any engine can read it

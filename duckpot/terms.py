@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-from duckpot.errors import InputError, listed, unknown_variable
+from duckpot.errors import InputError, listed
 from duckpot.sqltext import fail, literal, quote
-from duckpot.variables import NUMERIC, PVAL, Var, meet, read_label, require_numeric, type_of
+from duckpot.variables import NUMERIC, Var, meet, read_label, require_numeric, type_of
 
 Vars = Mapping[str, Var]
 
@@ -278,48 +278,3 @@ class Formula(Term):
 
     def __str__(self) -> str:
         return self.text
-
-
-def parse_formula(text: str, variables: Vars, sql_type: str = "BOOLEAN") -> Formula:
-    """A user's SQL expression, checked to be one scalar expression on the variables alone."""
-    import sqlglot
-    from sqlglot import exp
-
-    try:
-        trees = sqlglot.parse(text, read="duckdb")
-    except (sqlglot.errors.SqlglotError, RecursionError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{text!r} is not a SQL expression: {cause}") from None
-    tree = trees[0] if len(trees) == 1 else None
-    not_scalar = (exp.Query, exp.AggFunc, exp.Window, exp.Star, exp.Columns, exp.Placeholder)
-    if not isinstance(tree, exp.Condition) or tree.find(*not_scalar):
-        raise InputError(
-            f"{text!r} must be one SQL expression on the variables, with no query or aggregate."
-        )
-    if tree.find(exp.Rand, exp.Uuid):
-        raise InputError(f"{text!r} is random. To draw from a Pot, use sample().")
-    by_order = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
-    by_case = {name.lower(): name for name in variables}
-    reads = []
-    for column in tree.find_all(exp.Column):
-        name = by_case.get(column.name.lower())
-        if column.name.lower() == PVAL:
-            raise InputError(
-                f"{text!r} can use only the variables. To filter on pval, use select()."
-            )
-        if name is None or column.table:
-            unknown = unknown_variable(".".join(part.name for part in column.parts), variables)
-            hint = " In SQL, text goes in single quotes." if column.this.args.get("quoted") else ""
-            raise type(unknown)(f"{unknown}{hint}")
-        levels = variables[name].levels
-        if levels and isinstance(levels[0], str) and isinstance(column.parent, by_order):
-            raise InputError(
-                f"SQL would compare the levels of {name!r} by spelling, not by their declared "
-                f"order. Use evidence instead: {{{name!r}: dp.between(low, high)}}."
-            )
-        column.set("this", exp.to_identifier(name, quoted=True))
-        reads.append(name)
-    steady = (exp.Connector, exp.Case, exp.If, exp.Cast, exp.Coalesce, exp.Lower, exp.Upper)
-    volatile = any(not isinstance(call, steady) for call in tree.find_all(exp.Func))
-    text = tree.sql("duckdb", comments=False)
-    return Formula(text, tuple(dict.fromkeys(reads)), sql_type, volatile=volatile)

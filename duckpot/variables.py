@@ -22,6 +22,8 @@ class Var(NamedTuple):
     levels: tuple[Any, ...] | None = None  # declared levels, in their order
     complete: bool = False  # known to have no missing level
     blur: float = 0.0  # on a grid of floats, how far rounding may have moved the level 0
+    lattice: tuple[float, float] | None = None  # the step and the first point of a grid
+    clipped: bool = False  # a rate whose levels span only the posterior that it was made for
 
     @property
     def kind(self) -> str:
@@ -85,7 +87,9 @@ def meet(left: Var, right: Var) -> Var:
     if left.levels and right.levels:
         levels = tuple(dict.fromkeys(left.levels + right.levels))
     complete, blur = left.complete and right.complete, max(left.blur, right.blur)
-    return Var(left.name, _common_type(left, right), levels, complete, blur)
+    lattice = max(filter(None, [left.lattice, right.lattice]), default=None)
+    clipped = left.clipped and right.clipped
+    return Var(left.name, _common_type(left, right), levels, complete, blur, lattice, clipped)
 
 
 def _common_type(left: Var, right: Var) -> str | None:

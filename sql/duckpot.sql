@@ -167,7 +167,8 @@ format('{}, union_by_name = {}, hive_types_autocast = false{}',
        regexp_matches(src, '[*?]'),
        CASE WHEN regexp_matches(src, '\*.*[/\\]') THEN '' ELSE ', hive_partitioning = false' END);
 
--- Skips empty rows and repeats of the header. The tests on the first cell spare most rows the rest.
+-- Skips empty rows and repeats of the header, and refuses totals and units. The tests on the first
+-- cell spare most rows the rest.
 CREATE OR REPLACE MACRO _pot_is_record(first_cell, first_name, cells, record) AS
 CASE WHEN first_cell >= '!' AND first_cell <> first_name
           AND NOT contains(first_cell, 'otal') AND NOT contains(first_cell, 'OTAL')
@@ -177,6 +178,10 @@ CASE WHEN first_cell >= '!' AND first_cell <> first_name
      THEN error(format('The file has a row that starts with {}, which would be counted twice. '
                        || 'Remove it, or read the file in a CTE with read_csv(path, all_varchar = '
                        || 'true).', _pot_show(first_cell)))
+     WHEN first_cell IS NULL
+          AND regexp_full_match(_pot_concat(cells, ''), '( *([-%$€£¥#]|\[[^],]+\]|\([^),]+\)) *)+')
+     THEN error(format('The file has what looks like a row of units: {}. Remove it, or read the '
+                       || 'file in a CTE with read_csv(path, all_varchar = true).', cells::VARCHAR))
      ELSE trim(_pot_concat(cells, '')) <> '' END;
 
 CREATE OR REPLACE MACRO _pot_trim(cell) AS
@@ -387,6 +392,12 @@ CASE WHEN name <> other_name
                        name, type_name, other_type))
      ELSE true END;
 
+-- A likelihood on other variables would change nothing. Both lists have __pot_k.
+CREATE OR REPLACE MACRO _pot_some_shared(shared, own) AS
+CASE WHEN len(shared) > 1 OR own[1] = '__pot_k' THEN shared
+     ELSE error(format('The likelihood''s "{}" is unknown. The source has none of its variables.',
+                       own[1])) END;
+
 CREATE OR REPLACE MACRO _pot_key(x, is_shared, keep_unshared) AS
 CASE WHEN _pot_is_float(x) AND is_shared THEN cast_to_type(_pot_snap(TRY_CAST(x AS DOUBLE)), x)
      WHEN keep_unshared OR is_shared THEN x END;
@@ -404,7 +415,7 @@ CREATE OR REPLACE MACRO _pot_sql_pair(a, b, keep_all_of_b := true) AS format($$
   WITH __pot_rows_a AS NOT MATERIALIZED ({0}),
        __pot_rows_b AS NOT MATERIALIZED ({1}),
        __pot_shared AS MATERIALIZED (
-         SELECT list(a.column_name) AS __pot_names
+         SELECT {6} AS __pot_names
          FROM (DESCRIBE __pot_rows_a) a
          JOIN (DESCRIBE __pot_rows_b) b ON lower(a.column_name) = lower(b.column_name)
          WHERE CASE WHEN lower(a.column_name) = lower(b.column_name) AND a.column_name <> 'pval'
@@ -417,7 +428,10 @@ CREATE OR REPLACE MACRO _pot_sql_pair(a, b, keep_all_of_b := true) AS format($$
 $$, _pot_sql_whole_rows(a, []::VARCHAR[]), _pot_sql_whole_rows(b, []::VARCHAR[]),
     _pot_sql_side('__pot_rows_a', true), _pot_sql_side('__pot_rows_b', keep_all_of_b),
     _pot_sql_sum('FROM __pot_keyed_a', _pot_place(a, NULL)),
-    _pot_sql_sum('FROM __pot_keyed_b', _pot_place(b, NULL)));
+    _pot_sql_sum('FROM __pot_keyed_b', _pot_place(b, NULL)),
+    CASE WHEN keep_all_of_b THEN 'list(a.column_name)'
+         ELSE '_pot_some_shared(list(a.column_name), (SELECT list(column_name) FROM (DESCRIBE __pot_rows_b)))'
+    END);
 
 -- Joins on the shared variables and computes pval from __pot_x and __pot_y. A natural join drops
 -- NULL keys, so each variable is put in a struct, inside which NULL equals NULL.

@@ -117,6 +117,7 @@ CASES = [
     Case("project keeps missing", ("project", MISSING, ["A"]), MISSING),
     Case("counts stay exact", ("project", _on("A", 2**53, 1), []), _number(2**53 + 1)),
     Case("project on a typo", ("project", AB, ["typo"]), UNKNOWN_VARIABLE),
+    Case("a likelihood on a typo", ("assimilate", AB, _on("typo", 1, 2)), UNKNOWN_VARIABLE),
     Case("max", ("max_to", AB, ["B"]), _on("B", 5, 9)),
     Case("max after duplicates", ("max_to", table("A", (0, 2), (0, 2), (1, 3)), []), _number(4)),
     Case("max on a typo", ("max_to", AB, ["typo"]), UNKNOWN_VARIABLE),

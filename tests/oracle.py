@@ -185,6 +185,8 @@ def prob(p: Table, variables: Sequence[str], given: Sequence[str] = ()) -> Table
 
 def assimilate(prior: Table, likelihood: Table) -> Table:
     """Bayes' rule on the prior's variables, in fractions so that it can't underflow."""
+    if likelihood.vars and not set(likelihood.vars) & set(prior.vars):
+        raise UnknownVariable(likelihood.vars[0])
     exact = _cellwise(
         prior, likelihood, lambda x, y: None if None in (x, y) else Fraction(x) * Fraction(y)
     )

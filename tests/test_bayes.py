@@ -329,3 +329,33 @@ HUGE = bayes.grid("m", 0, 1, 10**6) * bayes.grid("s", 1, 2, 10**6)
 def test_errors_name_their_cause(call, message):
     with pytest.raises(dp.DuckpotError, match=message):
         call().to_dict()
+
+
+def test_more_data_for_a_rate():
+    trials = Pot({"g": list("aabb"), "y": [1, 0, 1, 0], "pval": [100, 900, 0, 50]})
+    rates = bayes.rate(trials, {"y": 1}, by="g")
+    a, b = (rates[{"g": g}].cache() for g in "ab")
+    assert a.assimilate(bayes.binomial(a, "rate", 110, 1000)).mean() == approx(211 / 2002)
+    assert b.assimilate(bayes.binomial(b, "rate", 0, 500)).mean() == approx(1 / 552, rel=1e-3)
+    far = bayes.binomial(a, "rate", 3000, 10_000)
+    for update in a.assimilate(far), (a * far) / [], a * far:
+        with pytest.raises(dp.UndefinedError, match="left the grid"):
+            update.mean()
+    cut = a.where("rate > 0.1")  # whose end is the user's own
+    assert cut.assimilate(bayes.binomial(cut, "rate", 1, 10)).quantile("rate", 0) > 0.1
+
+
+def test_grids_must_share_their_points():
+    def mean(prior, other):
+        return prior.assimilate(bayes.binomial(other, "p", 6, 9)).mean()
+
+    for finer in bayes.grid("p", 0, 1, 101), bayes.grid("p", -0.0, 1, 41):
+        assert mean(GRID, finer) == approx(mean(GRID, GRID))
+    for other in bayes.grid("p", 0, 1, 20), bayes.grid("p", 0.01, 0.51, 11):
+        with pytest.raises(dp.InputError, match="different points"):
+            mean(GRID, other)
+
+
+def test_a_likelihood_must_be_about_the_prior():
+    with pytest.raises(dp.UnknownVariableError, match="'theta'"):
+        GRID.assimilate(bayes.binomial(bayes.grid("theta", 0, 1, 21), "theta", 6, 9))

@@ -90,3 +90,16 @@ def test_macros(capsys, tmp_path):
     assert "pot_prob" in capsys.readouterr().out
     rows = duckdb.connect(tmp_path / "db").execute("FROM pot_grid('p', 0, 1, 3)").fetchall()
     assert len(rows) == 3
+
+
+def test_no_command_writes_over_its_input(tmp_path, capsys):
+    path = tmp_path / "in.csv"
+    path.write_text("a\nx\n")
+    for command in ["query", str(path), "a", "-o"], ["query", str(tmp_path), "a", "-o"], ["macros"]:
+        assert main([*command, str(path)]) == 1
+        assert "in.csv is" in capsys.readouterr().err and path.read_text() == "a\nx\n"
+
+
+def test_json_lines_read_back(query, tmp_path):
+    query("gender", "--counts", "--output", tmp_path / "out.jsonl")
+    assert dp.read(tmp_path / "out.jsonl").to_dict() == {("female",): 1835, ("male",): 2691}

@@ -74,3 +74,16 @@ def test_our_own_files_read_back(engine, tmp_path):
     pot = dp.Pot({"k": ["All", "Total", "a", "b"], "pval": [2, 2, 1, 1]})
     pot.to_csv(tmp_path / "own.csv", sort=True)
     assert engine.read(tmp_path / "own.csv") == pot
+
+
+@pytest.mark.parametrize("copies", [1, 5000])
+def test_a_total_with_no_label(read, copies):
+    body = (NORTH + SOUTH) * copies
+    with pytest.raises(dp.InputError, match="no label.*skip_footer=1"):
+        read(f"{body},,{23 * copies}\n", weight="n").to_dict()
+    assert float(read(f"{body},,22\n", weight="n")[None]) == 23 * copies + 22
+
+
+def test_half_of_a_short_table_may_be_missing(engine, tmp_path):
+    (tmp_path / "k.csv").write_text("k,n\nx,1\ny,1\n,2\n")
+    assert engine.read(tmp_path / "k.csv", weight="n").values.tolist() == [1, 1, 2]

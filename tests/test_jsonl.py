@@ -108,3 +108,9 @@ def test_hive_folders(engine, tmp_path):
         (tmp_path / f"year={year}").mkdir()
         (tmp_path / f"year={year}" / "0.jsonl").write_text(text)
     assert cells(engine.read(tmp_path)) == {"('a', None, 2020)": 1, "('b', 1, 2021)": 1}
+
+
+def test_a_weight_far_down_is_not_dropped(read):
+    with pytest.raises(dp.InputError, match="Only some lines"):
+        read(MANY + '{"k": 7, "pval": 5}\n').to_dict()
+    assert float(read(MANY + '{"k": 7, "n": 1, "note": "pval"}\n')[None]) == 30_001

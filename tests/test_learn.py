@@ -82,7 +82,7 @@ def wide_parents():
 def test_parents_with_many_levels_give_a_sparse_table(prior, rows, seen):
     columns, counts, edges = wide_parents()
     net = fit(counts, edges, prior)
-    assert net.cpt("y").n == rows
+    assert net.cpt("y", stored=True).n == rows
     setting = {name: levels[0] for name, levels in columns.items()}
     assert net.query("y", setting).prob_of({"y": 0}) == approx(seen)
     unseen = setting | {"p0": columns["p0"][1]}
@@ -218,3 +218,13 @@ def test_a_prior_is_not_added_to_probabilities():
     with pytest.raises(dp.InputError, match="needs counts"):
         dp.learn.fit(shares, [("a", "b")])
     assert dp.learn.fit(shares, [("a", "b")], prior=0).query(["a", "b"]).allclose(shares)
+
+
+def test_a_large_smoothed_table_has_its_unseen_rows():
+    same = list(range(100))
+    counts = dp.Pot({"a": same, "b": same, "c": same, "y": [i % 2 for i in same]})
+    net = fit(counts, [(parent, "y") for parent in "abc"])
+    assert net.cpt("y", stored=True).n == 200
+    assert net.cpt("y").pval_of({"a": 0, "b": 1, "c": 2, "y": 1}) == 0.5
+    assert net.cpt("y").pval_of({"a": 1, "b": 1, "c": 1, "y": 1}) == approx(2 / 3)
+    assert dp.Model(net.pots).query("y", {"a": 0}).allclose(net.query("y", {"a": 0}))

@@ -72,12 +72,22 @@ def test_csv_labels_are_kept(sql: Runner, tmp_path: Path, text: str, expected: A
         ("k;pval\nx;1\n", "isn't separated by commas"),
         ("Sales,\nk,pval\nx,1\n", '"column1" has no name'),
         ("k,pval\nx,1\nTotal,1\n", "starts with 'Total'"),
+        ("k,mass\n,(kg)\nx,1\n", "row of units"),
         ('k,pval\nx,"1,200"\n', "has '1,200' as a weight"),
         ("k,pval\nx,1\ny,1,extra\n", "Error when sniffing"),
         (f"k,pval\n{MANY}y,1,extra\n", "Line: 30002"),
         (f"k,pval\n{MANY}y\n", "Line: 30002"),
     ],
-    ids=["semicolons", "title", "total", "thousands", "ragged", "late long row", "late short row"],
+    ids=[
+        "semicolons",
+        "title",
+        "total",
+        "units",
+        "thousands",
+        "ragged",
+        "late long row",
+        "late short row",
+    ],
 )
 def test_ambiguous_csv_is_an_error(sql: Runner, tmp_path: Path, text: str, message: str) -> None:
     with pytest.raises(SqlError, match=message):

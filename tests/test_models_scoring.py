@@ -149,7 +149,7 @@ def test_a_huge_space_of_parents_with_uniform_absent_rows(wide, tmp_path):
     cpts, settings = wide
     network(cpts, absent={"y": "uniform"}).save(tmp_path / "net.parquet")
     net = dp.load_model(tmp_path / "net.parquet")
-    assert net.absent == {"y": "uniform"} and net.cpt("y").n == 200
+    assert net.absent == {"y": "uniform"} and net.cpt("y", stored=True).n == 200
     assert net.query("y").to_dict()["yes",] - 0.5 == approx(0.4 * 100 * 0.0101e-10, rel=1e-3)
     first = dict(zip("abcdef", settings[0], strict=True))
     five = {name: first[name] for name in "abcde"}

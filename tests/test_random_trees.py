@@ -63,6 +63,8 @@ def random_expression(seed):
     while True:
         expression = random_step(rng, pool)
         value = cases.run_oracle(expression)
+        if value == cases.UNKNOWN_VARIABLE:  # a likelihood on other variables
+            continue
         if len(pool) >= steps + 2 and (value != cases.UNDEFINED or rng.random() < 0.5):
             return expression, value
         if value != cases.UNDEFINED:

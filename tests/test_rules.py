@@ -360,3 +360,39 @@ def test_rounding_keeps_the_counts_of_a_text_file_exact(engine, tmp_path):
 def test_durations_come_back_as_durations():
     spans = [dt.timedelta(days=-1), dt.timedelta(days=2, microseconds=5), None]
     assert Pot({"span": spans}).to_dict() == {(span,): 1 for span in spans}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: ab.entropy("A", given={"B": 0}),
+        lambda: ab.prob({"B": 1}),
+        lambda: dp.stats.mutual_information(ab * Pot({"C": [0]}), "A", "B", given={"C": 0}),
+        lambda: dp.Model([ab]).map({"B": 0}),
+    ],
+)
+def test_evidence_is_not_taken_for_names(call):
+    with pytest.raises(dp.InputError, match="not the evidence"):
+        call()
+
+
+def test_normalize_takes_evidence():
+    assert ab.normalize({"A": 1}).to_dict() == approx({(0,): 5 / 14, (1,): 9 / 14})
+
+
+def test_a_series_holds_labels_unless_its_index_does():
+    frame = pd.DataFrame({"k": [3, 3, 5]})
+    for series in frame.k, frame.k.value_counts(), pl.Series("k", [3, 3, 5]):
+        assert Pot(series).to_dict() == {(3,): 2, (5,): 1}
+    with pytest.raises(dp.InputError, match="no name"):
+        Pot(pd.Series({"a": 1}))
+
+
+def test_polars_keeps_the_order_of_levels():
+    sizes = Pot({"size": ["high", "low"]}).with_levels("size", ["low", "mid", "high"])
+    assert list((Pot(sizes.to_polars()) + 1).to_dict()) == [("low",), ("mid",), ("high",)]
+
+
+def test_long_integers_do_not_merge_beside_floats():
+    with pytest.raises(dp.TypeMismatchError, match="cannot hold its level 9007199254740993"):
+        (Pot({"id": [2**53, 2**53 + 1]}) * Pot({"id": [2.0**53]})).to_dict()

@@ -83,9 +83,8 @@ def _flat(name: str, low: float, high: float, points: int) -> Relation:
     if low + (high - low) * last / last != high:
         level = f"CASE WHEN i = {last} THEN {literal(high)} ELSE {level} END"
     blur = 4 * math.ulp(high - low) if low < 0 < high else 0.0
-    return _generated(
-        Var(name, "DOUBLE", complete=True, blur=blur), level, (low, high, points), 1 / points
-    )
+    var = Var(name, "DOUBLE", complete=True, blur=blur, lattice=((high - low) / last, low))
+    return _generated(var, level, (low, high, points), 1 / points)
 
 
 @lru_cache(maxsize=256, typed=True)

@@ -10,19 +10,18 @@ from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any
 
-from sqlglot import exp, parse_one
-
 from duckpot import algebra, groups
 from duckpot.arguments import Names, whole_number
 from duckpot.bayes.densities import checked, double, log_power, log_trials, probability
 from duckpot.bayes.grids import lies_within
 from duckpot.bayes.observations import Event, Observations
 from duckpot.errors import InputError, UndefinedError
+from duckpot.formulas import parse_number
 from duckpot.nodes import Contract, Node, Weight, intern
 from duckpot.optimizer.estimate import Estimates
 from duckpot.pot import Pot
 from duckpot.sqltext import cell_name, fail, literal, quote
-from duckpot.terms import Formula, Vars, parse_formula
+from duckpot.terms import Formula
 from duckpot.variables import plain
 
 _INFINITY = literal(math.inf)
@@ -178,7 +177,7 @@ def categorical(
     seen = Observations(data, by, grid.vars)
     sums, counts = seen.tallies(seen.variable(var), [plain(level) for level in probs])
     texts = (quote(str(p)) if p in grid.vars else str(p) for p in probs.values())
-    formulas = [_expression(text, grid._node.vars) for text in texts]
+    formulas = [parse_number(text, grid._node.vars) for text in texts]
     params = [name for name in grid.vars if any(name in each.reads for each in formulas)]
     shares = [each.text for each in formulas]
     slack = literal(_ROUNDING)
@@ -206,7 +205,7 @@ def likelihood(grid: Pot, log_density: str, data: Pot | None = None, *, by: Name
     """
     grid = Pot(grid)
     seen = Observations(Pot(1) if data is None else data, by, grid.vars)
-    formula = _expression(log_density, {**seen.pot._node.vars, **grid._node.vars})
+    formula = parse_number(log_density, {**seen.pot._node.vars, **grid._node.vars})
     reads = [name for name in formula.reads if name not in seen.by]
     params = [name for name in grid.vars if name in reads]
     if both := [name for name in params if name in seen.pot.vars]:
@@ -230,18 +229,3 @@ def likelihood(grid: Pot, log_density: str, data: Pot | None = None, *, by: Name
     summed = groups.aggregate(each, names, {total: f"sum(pval * {valid(density)})"}, algebra.ONE)
     weight = _weight(f"NULLIF({total}, -{_INFINITY})", ())
     return grid._new(groups.rows(summed, names, {}, weight), seen.pot)
-
-
-def _expression(text: str, variables: Vars) -> Formula:
-    """A user's SQL as a double, with a zero factor cancelling the logarithm beside it."""
-    if not isinstance(text, str):
-        raise InputError(f"Expected a SQL expression as text, not {text!r:.100}.")
-    formula = parse_formula(text, variables, "DOUBLE")
-    tree = exp.Paren(this=parse_one(formula.text, read="duckdb"))
-    for product in reversed(list(tree.find_all(exp.Mul))):
-        for factor, other in [(product.left, product.right), (product.right, product.left)]:
-            if isinstance(other.unnest(), exp.Ln | exp.Log):
-                is_zero = exp.paren(factor).eq(0)
-                product.replace(exp.case().when(is_zero, "0").else_(product.copy()))
-                break
-    return Formula(f"CAST({tree.sql('duckdb')} AS DOUBLE)", formula.reads)

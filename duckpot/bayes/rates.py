@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from numbers import Real
 
 from duckpot import algebra, groups
@@ -13,13 +14,22 @@ from duckpot.errors import InputError, TooLargeError
 from duckpot.nodes import Node, Weight
 from duckpot.pot import Pot
 from duckpot.sqltext import fail, literal, quote
-from duckpot.terms import Formula
+from duckpot.terms import Formula, Vars
+from duckpot.variables import Var
 
 _MOST_POINTS = 10_000
 _FEWEST_POINTS = 500  # keep the ends of a 95% interval within 1% of its width
 _USUAL_CELLS = 2_000_000  # the groups share these, between those two bounds
 _REACH = 6  # standard deviations; the mass beyond is about 1e-7 at most
 _MAGNITUDE = 100  # of the density within that reach, relative to that at the mean
+
+
+@dataclass(frozen=True, eq=False)
+class _Placed(Formula):
+    """The points of a grid that covers only its own posterior."""
+
+    def var(self, name: str, variables: Vars) -> Var:
+        return Var(name, self.type, clipped=True)
 
 
 def rate(
@@ -56,7 +66,8 @@ def rate(
     columns = {a: shapes[0], b: shapes[1], low: start, width: f"{stop} - {start}"}
     spans = groups.rows(sums, seen.by, columns, algebra.ONE)
     cells = algebra.product(spans, _places(spans, points, seen.pot._engine.max_cells, i, size))
-    centres = {name: f"{low} + {width} * ({i} + 0.5e0) / {size}", step: f"{width} / {size}"}
+    centre = _Placed(f"{low} + {width} * ({i} + 0.5e0) / {size}")
+    centres: groups.Columns = {name: centre, step: f"{width} / {size}"}
     placed = groups.rows(cells, [*seen.by, a, b], centres, algebra.ONE)
 
     x = quote(name)

@@ -77,6 +77,8 @@ def evidence(options: Iterable[str], names: Sequence[str]) -> dict[str, list[str
     """The levels that options of the form NAME=LEVEL allow for each variable."""
     allowed: dict[str, list[str | None]] = {}
     for each in options:
+        if _is_comparison(each, names):
+            raise InputError(f"A model takes NAME=LEVEL, not {each!r}. Repeat it for each level.")
         whole = [name for name in names if each.startswith(name + "=")]
         name, level = (max(whole, key=len), "") if whole else pair(each, "--where")
         level = each[len(name) + 1 :] if whole else level.strip()

@@ -6,7 +6,7 @@ import argparse
 from typing import Any
 
 import duckpot as dp
-from duckpot.cli import asking, writing
+from duckpot.cli import asking, reading, writing
 from duckpot.engines.files import format_of
 from duckpot.errors import InputError
 
@@ -44,6 +44,7 @@ def _levels(options: list[str], model: dp.Model) -> dict[str, Any]:
 
 def run(args: argparse.Namespace) -> None:
     """Run the command."""
+    reading.spare([args.model], args)
     model = _read(args)
     asked, given = asking.question(args.question, model.vars)
     answer = model.query(given + asked, _levels(args.where, model), _levels(args.do, model))

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import duckpot as dp
 from duckpot.cli.asking import pair, split
+from duckpot.engines.files import Patterns
+from duckpot.errors import InputError
 
 _CSV_OPTIONS: dict[str, dict[str, Any]] = {
     "delimiter": {"help": "the character between fields"},
@@ -44,12 +48,22 @@ def add_files(parser: argparse.ArgumentParser) -> None:
 
 def read_files(args: argparse.Namespace) -> dp.Pot:
     """The Pot of the files that `add_files` took."""
+    spare(args.files, args)
     options = {name: value for name in _CSV_OPTIONS if (value := getattr(args, name)) is not None}
     types = dict(pair(each, "--type") for each in args.type)
     engine = dp.connect(memory_limit=args.memory_limit, threads=args.threads)
     name, _, columns = (args.weight or "").partition("=")
     weight = {name: split(columns)} if "," in columns else args.weight
     return engine.read(args.files, weight=weight, types=types, **options)
+
+
+def spare(inputs: Sequence[str], args: argparse.Namespace) -> None:
+    """Raise if the command would write over one of the files that it reads."""
+    for output in filter(None, (args.output, getattr(args, "plot", None))):
+        path = os.path.expanduser(output)
+        read = Patterns.of(inputs, None).listing().paths if os.path.exists(path) else []
+        if any(os.path.samefile(path, each) for each in read):
+            raise InputError(f"{output} is one of the files to read. Write to another place.")
 
 
 def in_flags(message: str) -> str:

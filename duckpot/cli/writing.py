@@ -20,15 +20,26 @@ from duckpot.engines.files import replacing
 from duckpot.errors import InputError, import_extra
 from duckpot.plot import canvas
 
-_BY_EXTENSION = {".csv": "csv", ".json": "json", ".parquet": "parquet", ".txt": "table"}
+_BY_EXTENSION = {
+    ".csv": "csv",
+    ".json": "json",
+    ".jsonl": "jsonl",
+    ".parquet": "parquet",
+    ".txt": "table",
+}
 _MOST_ALIGNED = 100_000  # rows
 
 
 def add_output(parser: argparse.ArgumentParser) -> None:
     """The format and the place of the result."""
-    parser.add_argument("--format", choices=["table", "csv", "json"], help="table by default")
     parser.add_argument(
-        "--output", "-o", metavar="FILE", help="write to a .csv, .json, .parquet or .txt file"
+        "--format", choices=["table", "csv", "json", "jsonl"], help="table by default"
+    )
+    parser.add_argument(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="write to a .csv, .json, .jsonl, .parquet or .txt file",
     )
 
 
@@ -82,8 +93,8 @@ def _write_rows(table: pa.Table, chosen: str, file: TextIO) -> None:
         writer.writerow(table.column_names)
         for row in table.to_pylist():
             writer.writerow(protected_name(v) if isinstance(v, str) else v for v in row.values())
-    elif chosen == "json":
-        _write_json(table.to_batches(), file)
+    elif chosen in ("json", "jsonl"):
+        _write_json(table.to_batches(), chosen, file)
     else:
         numbers = [field.name for field in table.schema if pa.types.is_floating(field.type)]
         print(display.aligned(display.cells(table, numbers)), file=file)
@@ -107,8 +118,8 @@ def _write_text(pot: dp.Pot, chosen: str, file: TextIO, drawn: bool = False) -> 
             pot.to_csv(Path(folder, "result.csv"), sort=True)
             with open(Path(folder, "result.csv"), encoding="utf-8", newline="") as written:
                 shutil.copyfileobj(written, file)
-    elif chosen == "json":
-        _write_json(pot.to_batches(), file)
+    elif chosen in ("json", "jsonl"):
+        _write_json(pot.to_batches(), chosen, file)
     else:
         table = pot._table(_MOST_ALIGNED + 1)
         if table.num_rows > _MOST_ALIGNED:
@@ -120,10 +131,14 @@ def _write_text(pot: dp.Pot, chosen: str, file: TextIO, drawn: bool = False) -> 
         print(display.aligned(display.cells(table)), file=file)
 
 
-def _write_json(batches: Iterable[pa.RecordBatch], file: TextIO) -> None:
-    separator = "["
-    for batch in batches:
-        for row in batch.to_pylist():
-            file.write(f"{separator}\n{json.dumps(row, ensure_ascii=False, default=str)}")
-            separator = ","
-    file.write("[]\n" if separator == "[" else "\n]\n")
+def _write_json(batches: Iterable[pa.RecordBatch], chosen: str, file: TextIO) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    rows = (encode(row) for batch in batches for row in batch.to_pylist())
+    if chosen == "jsonl":
+        file.writelines(f"{row}\n" for row in rows)
+    elif first := next(rows, None):
+        file.write(f"[\n{first}")
+        file.writelines(f",\n{row}" for row in rows)
+        file.write("\n]\n")
+    else:
+        file.write("[]\n")

@@ -156,7 +156,7 @@ def _divide(node: Combine, inputs: Sequence[Input], log: bool) -> Step:
         for name, var in right.vars.items()
     ]
     cell = cell_name([(name, f"t1.{quote(name)}") for name in right.vars or left.vars])
-    undefined = fail(UndefinedError, "Cannot divide: the divisor is zero or absent at {}.", cell)
+    undefined = fail(UndefinedError, node.undefined, cell)
     log = log or x.log or y.log
     if log:
         zero, quotient = "NULL", f"{x.logarithm()} - {y.logarithm()}"

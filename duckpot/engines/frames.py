@@ -67,10 +67,14 @@ def read_frame(data: Any, request: Request) -> Memory:
     weight_names = tuple(columns.weights) if columns.spread else (PVAL,) * len(weights)
     if not arrays:
         arrays, weight_names = [pa.array([len(originals[0]) if originals else 1])], (PVAL,)
-    if len(lengths := {len(array) for array in arrays}) > 1:
-        raise InputError(f"The columns have different lengths: {sorted(lengths)}.")
+    lengths = {
+        len(array): n for array, n in zip(arrays, (*columns.vars, *weight_names), strict=True)
+    }
+    if len(lengths) > 1:
+        found = ", ".join(f"{name!r} has {length:,}" for length, name in lengths.items())
+        raise InputError(f"The columns have different lengths: {found}.")
     known = schema([*variables, *filter(None, [columns.spread])])
-    rows = lengths.pop()
+    rows = len(arrays[0])
     unique = not columns.spread and bool(weight_names) and rows <= _CHECKED_FOR_DUPLICATES
     if unique:
         labels = (array.to_pylist() for array in arrays[: len(variables)])
@@ -91,7 +95,7 @@ def _columns(data: Any) -> tuple[list[str], list[Any]]:
     if library == "pyspark":
         raise InputError(SPARK_FRAME)
     if library == "pandas":
-        data = data.rename(PVAL).to_frame() if data.ndim == 1 else data
+        data = _as_frame(data) if data.ndim == 1 else data
         index = data.index
         named = [n for n in index.names if n is not None and n not in data.columns]
         pairs = [*((name, index.get_level_values(name)) for name in named), *data.items()]
@@ -99,7 +103,7 @@ def _columns(data: Any) -> tuple[list[str], list[Any]]:
     if isinstance(data, Mapping):
         return [str(name) for name in data], list(data.values())
     if library == "polars":
-        data = data.lazy().collect()
+        data = (data.to_frame() if hasattr(data, "to_frame") else data).lazy().collect()
     try:
         table = data.to_arrow_table() if library == "duckdb" else pa.table(data)
     except _FAILURES as error:
@@ -113,11 +117,26 @@ def _columns(data: Any) -> tuple[list[str], list[Any]]:
     return table.column_names, columns
 
 
+def _as_frame(series: Any) -> Any:
+    """A pandas Series: weights if its index has names, as after a groupby, and else labels."""
+    if any(name is not None for name in series.index.names):
+        return series.rename(PVAL).to_frame()
+    if series.name is None:
+        raise InputError(
+            "This Series has no name. Name its index if it holds weights, as in "
+            "series.rename_axis('x'), or itself if it holds labels, as in series.rename('x')."
+        )
+    return series.to_frame()
+
+
 def _array(column: Any, name: str) -> pa.Array:
     """One column, copied: Arrow would otherwise share memory with a numpy array."""
+    if isinstance(column, str | bytes | int | float | Mapping | set):
+        raise InputError(
+            f"The column {name!r} must be a list, not the {type(column).__name__} {column!r:.60}. "
+            "As evidence, such a dict goes to given()."
+        )
     try:
-        if isinstance(column, str | bytes | int | float | Mapping | set):
-            raise TypeError(f"it is a single {type(column).__name__}, not a list")
         categories = getattr(getattr(column, "dtype", None), "categories", None)
         if categories is not None and categories.dtype.name.startswith("interval"):
             column = getattr(column, "array", column).rename_categories(

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 import pyarrow as pa
 
@@ -15,6 +16,8 @@ from duckpot.nodes import Filter, Map, Node, Source
 from duckpot.sqltext import column_name, literal, quote
 from duckpot.tables import Memory, Relation, Table
 from duckpot.terms import LARGEST_TOLERANCE, RELATIVE_TOLERANCE, Declared, Ref
+
+_BLURS: WeakKeyDictionary[Table, dict[str, float]] = WeakKeyDictionary()
 
 
 def blur_of(array: pa.Array | pa.ChunkedArray) -> float:
@@ -45,11 +48,12 @@ def with_zeros(db: Database, table: Table, names: Iterable[str]) -> Table:
     """The table, knowing that level of these variables. Each takes one look at its column."""
     blurred = {}
     for name in names if isinstance(table, Memory | Relation) and not table.points else ():
-        if (var := table.vars.get(name)) and var.type == "DOUBLE" and not var.blur:
-            if name not in table.blurs:
-                table.blurs[name] = blur_of(_extremes(db, table, name))
-            if table.blurs[name]:
-                blurred[name] = var._replace(blur=table.blurs[name])
+        if (var := table.vars.get(name)) and var.type == "DOUBLE" and not (var.blur or var.clipped):
+            known = _BLURS.setdefault(table, {})
+            if name not in known:
+                known[name] = blur_of(_extremes(db, table, name))
+            if known[name]:
+                blurred[name] = var._replace(blur=known[name])
     if not blurred:
         return table
     version = table.version and (table.version, frozenset(blurred))
@@ -61,9 +65,11 @@ def _extremes(db: Database, table: Table, name: str) -> pa.ChunkedArray:
     if isinstance(table, Memory):
         return table.data[column_name(name)]
     assert isinstance(table, Relation)
-    sizes = f"(SELECT abs({table.computed.get(name, quote(name))}) AS x FROM {table.sql}) AS t"
-    ends = db.fetch(f"SELECT min(x) FROM {sizes}").column(0).to_pylist()
-    if ends[0] and ends[0] <= LARGEST_TOLERANCE:
-        others = f"{sizes} WHERE x > {literal(ends[0])} AND isfinite(x)"
-        ends += [end[0].as_py() for end in db.fetch(f"SELECT min(x), max(x) FROM {others}").columns]
+    x, rows = f"abs({quote(name)})", f"FROM {table.sql} WHERE"
+    # This ends at the first true zero, and Parquet's statistics settle it for positive numbers.
+    near = f"{quote(name)} BETWEEN -{literal(LARGEST_TOLERANCE)} AND {literal(LARGEST_TOLERANCE)}"
+    ends = db.fetch(f"SELECT {x} {rows} {near} LIMIT 1").column(0).to_pylist()
+    if any(ends):
+        others = f"SELECT min({x}), max({x}) {rows} {x} <> {literal(ends[0])} AND isfinite({x})"
+        ends += [end[0].as_py() for end in db.fetch(others).columns]
     return pa.chunked_array([ends], pa.float64())

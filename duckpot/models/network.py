@@ -17,7 +17,7 @@ from duckpot.models.cells import Cells, Domain
 from duckpot.models.conditional import Absent, Conditional, table_error
 from duckpot.models.fitting import Fitted
 from duckpot.models.model import Model, impossible
-from duckpot.models.question import Evidence, Question, components
+from duckpot.models.question import Evidence, Question, components, contract
 from duckpot.nodes import Node
 from duckpot.pot import Pot, engine_for
 from duckpot.variables import plain, require, schema
@@ -83,6 +83,11 @@ class BayesNet(Model):
 
     @cached_property
     def _pots(self) -> list[Pot]:  # type: ignore[override]
+        return [self.cpt(child, stored=True) for child in self._tables]
+
+    @property
+    def pots(self) -> list[Pot]:
+        """The table of each variable."""
         return [self.cpt(child) for child in self._tables]
 
     @property
@@ -100,10 +105,16 @@ class BayesNet(Model):
         require([name], self._vars)
         return list(self._tables[name].parents)
 
-    def cpt(self, name: str) -> Pot:
-        """The stored rows of P(name | parents), with the parents first."""
+    def cpt(self, name: str, stored: bool = False) -> Pot:
+        """P(name | parents), with the parents first.
+
+        Settings that are uniform for want of a row are filled in lazily, unless `stored` is set.
+        """
         require([name], self._vars)
-        return Pot._of(self._tables[name].cells.node())
+        table = self._tables[name]
+        if stored or table.complete or table.partial:
+            return Pot._of(table.cells.node())
+        return Pot._of(contract(table.factors, table.cells.names))
 
     def update(self, more_counts: Pot) -> BayesNet:
         """A new network with the same edges and prior, as if fitted on both batches of counts."""

@@ -26,6 +26,8 @@ def read_text(path: PathLike, encoding: str) -> str:
         with opener(name, "rt", encoding=encoding) as file:
             return file.read().removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
+        if getattr(error, "object", b"").startswith(b"PAR1"):
+            raise InputError(f"{name} is Parquet, as save() writes. Use load_model().") from None
         raise InputError(
             f"Cannot read {name} as {encoding}: {error}. Name its encoding with encoding=."
         ) from None

@@ -15,7 +15,7 @@ from duckpot.arguments import Names
 from duckpot.engines.runner import Output
 from duckpot.errors import InputError, UndefinedError
 from duckpot.groups import over
-from duckpot.nodes import Map, Node, Source, Weight, intern
+from duckpot.nodes import Combine, Map, Node, Source, Weight, intern
 from duckpot.pot import Pot, collect
 from duckpot.sqltext import quote
 from duckpot.tables import Memory
@@ -115,7 +115,8 @@ def kl(p: Pot, q: Pot) -> float:
     if p.vars_set != q.vars_set:
         raise InputError(f"kl() needs the same variables, not {p.vars} and {q.vars}.")
     shares = algebra.normalize(p._node)
-    ratio = algebra.combine(shares, "/", algebra.normalize(q._node))
+    message = "The divergence is infinite: p has mass at {}, where q has none."
+    ratio = intern(Combine((shares, algebra.normalize(q._node)), "/", message))
     (nats,) = groups.spare(p.vars, "nats")
     # Beside a weight that is a logarithm, pval is one too, so no ratio is out of range.
     logs = groups.rows(ratio, ratio.vars, {nats: PVAL}, Weight(log=Formula("0e0"), magnitude=12))

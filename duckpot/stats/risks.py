@@ -124,6 +124,6 @@ def _covered(counts: Node, xs: list[str], zs: list[str]) -> Node:
 
     needed = algebra.product(marked(xs, 1), marked(zs, 1))
     both = intern(Combine((needed, marked([*xs, *zs], 2)), "+"))
-    message = "Cannot adjust: the stratum {} is empty. Merge levels with recode(), or leave it out."
+    message = "Cannot adjust: the stratum {} is empty. Merge it with another, using recode()."
     error = fail(UndefinedError, message, cell_name((name, quote(name)) for name in [*xs, *zs]))
     return groups.aggregate(both, xs, {}, f"max(CASE WHEN pval = 1 THEN {error} ELSE 1e0 END)")

@@ -189,9 +189,10 @@ class CsvReader(Reader):
     def subtotals(self, weighted: bool) -> dict[str, str]:
         found: dict[str, str] = {}
         for part in [] if self.notation.options.totals else self._parts[:_JUDGED]:
+            places = subtotals.unlabelled(part.ends[-1][0], part.layout) if weighted else {}
             for text, skip in part.ends:
-                places = subtotals.suspects(text, skip, part.layout, weighted, part.file.name)
-                found |= {part.columns[place]: pattern for place, pattern in places.items()}
+                places |= subtotals.suspects(text, skip, part.layout, weighted, part.file.name)
+            found |= {part.columns[place]: pattern for place, pattern in places.items()}
         return found
 
     def _make_regular(self, db: Database, part: Part) -> None:

@@ -28,6 +28,8 @@ from duckpot.sqltext import fail, literal
 
 _LONGEST_LINE = 1 << 24  # DuckDB's limit for a JSON object
 _ONE_A_LINE = "JSON Lines has one object on each line."
+_LATE_WEIGHT = "Only some lines of {} have the weight pval. Give every line one, or none."
+_HAS_WEIGHT = """CASE WHEN contains(json, '"pval"') THEN json_exists(json, '/pval') END"""
 
 
 class JsonReader(Reader):
@@ -42,7 +44,9 @@ class JsonReader(Reader):
         keys: list[str],
         unseen: list[str],
         label: str,
+        weighted: bool,
     ) -> None:
+        self._weighted = weighted
         self._files, self._keys, self._unseen, self._label = files, keys, unseen, label
         self._folders = folder_columns(listing, keys)
         self._copies: dict[str, copies.Copy] = {}
@@ -58,6 +62,10 @@ class JsonReader(Reader):
             literal(self._label),
             "left(json, 60)",
         )
+        unweighted = "FALSE"
+        if not self._weighted:
+            late = fail(InputError, _LATE_WEIGHT, literal(self._label))
+            unweighted = f"CASE WHEN {_HAS_WEIGHT} THEN {late} ELSE FALSE END"
         found = f"json_extract(json, [{', '.join(map(literal, pointers))}])" if keys else "NULL"
         groups: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
         for index, file in enumerate(self._files):
@@ -74,7 +82,7 @@ class JsonReader(Reader):
                 f"SELECT {', '.join(outputs)} FROM read_ndjson_objects("
                 f"{path_list([path for _, path in files])}, compression='{compression}', "
                 "hive_partitioning=false) "
-                f"WHERE CASE WHEN json LIKE '{{%' THEN TRUE ELSE {refusal} END"
+                f"WHERE CASE WHEN json LIKE '{{%' THEN NOT {unweighted} ELSE {refusal} END"
             )
         cells = {key: f"CAST(found[{i + 1}] AS VARCHAR)" for i, key in enumerate(keys)}
         cells |= {name: f"folder{i}" for i, name in enumerate(folders)}
@@ -125,7 +133,7 @@ def open_jsonl(db: Database, listing: Listing, request: Request, label: str) -> 
     asked = [name for name in request.vars or () if name != request.spread]
     unseen = [] if complete else [name for name in asked if str(name).lower() not in known]
     columns = match(request, [*names, *unseen], set(), label)
-    reader = JsonReader(files, listing, list(keys), unseen, label)
+    reader = JsonReader(files, listing, list(keys), unseen, label, bool(columns.weights))
     return Scanned.of(reader, columns, listing, list(keys), label, rows)
 
 

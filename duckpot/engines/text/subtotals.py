@@ -12,11 +12,12 @@ from itertools import islice, pairwise, zip_longest
 
 from duckpot.engines.database import Database
 from duckpot.engines.text.footer import PERHAPS_TOTAL, TOTAL
-from duckpot.engines.text.layout import Layout, parse
+from duckpot.engines.text.layout import Layout, is_number, parse
 from duckpot.engines.text.notation import SPACES, matches, trimmed
 from duckpot.errors import InputError
 
 _ROUNDING = 0.02  # by which published totals may differ from the sum of their parts
+_LAST_LINES = 8
 _NAMED = re.compile(r"(?i)(?:(.+) total|sub[ -]?total):?")
 
 
@@ -38,6 +39,17 @@ def suspects(text: str, skip: int, layout: Layout, weighted: bool, name: str) ->
                 if _closes(label.strip(SPACES), above.strip(SPACES), *pair, weighted):
                     raise _error(name, layout.names[place], label.strip(SPACES))
     return found if weighted else {}
+
+
+def unlabelled(tail: str, layout: Layout) -> dict[int, str]:
+    """A column in which a last row with nothing but numbers is blank, if that may be a total."""
+    parsed = parse(io.StringIO(tail, newline="").readlines()[-_LAST_LINES:], layout.delimiter)
+    *others, last = [cells for _, cells in parsed if any(cells)] or [[]]
+    labelled = (i for i in range(len(last)) if all(any(row[i : i + 1]) for row in others))
+    blank = [i for i in labelled if not last[i] and i < len(layout.names)]
+    is_bare = not layout.marked and all(is_number(cell) for cell in last if cell)
+    # In a short table of one variable, half of the mass may well be missing.
+    return {blank[0]: ""} if is_bare and len(blank) > (len(others) < _LAST_LINES - 1) else {}
 
 
 def _closes(label: str, group: str, above: list[str], row: list[str], weighted: bool) -> bool:
@@ -63,7 +75,13 @@ def refuse_subtotals(db: Database, counts: str, pattern: str, column: str, name:
         return
     times = totals / rest  # subtotals and a grand total hold everything twice
     adds_up = any(abs(times - k) <= k * (_ROUNDING if others > 1 else 1e-9) for k in (1, 2, 3))
-    if adds_up or (named or 0) >= largest:
+    if not pattern:
+        if abs(times - 1) <= 1e-9:
+            raise InputError(
+                f"{name} ends with a row that has no label and weighs as much as all the others. "
+                "Pass skip_footer=1 if it is their total, or skip_footer=0 if it is data."
+            )
+    elif adds_up or (named or 0) >= largest:
         raise _error(name, column, example)
 
 
