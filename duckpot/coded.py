@@ -7,7 +7,7 @@ takes microseconds here, which matters where hundreds of marginals come from a f
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,8 +44,7 @@ class Coded(NamedTuple):
 
     def totals(self, names: Sequence[str]) -> Floats:
         """The pvals of the projection, with or without its absent cells."""
-        index = self._places(names) if self._is_dense(names) else self._ranks(names)
-        return sums(index, self.pvals)
+        return sums(self._index(names), self.pvals)
 
     def sum_to(self, names: Sequence[str]) -> Coded:
         """The projection, sorted. Stored zeros stay."""
@@ -59,6 +58,20 @@ class Coded(NamedTuple):
         pvals = sums(index, self.pvals)
         stored = np.flatnonzero(pvals > 0 if self.pvals.min(initial=1) else np.bincount(index))
         return at(stored, {name: self.sizes[name] for name in names}, pvals[stored])
+
+    def shares(self, given: Sequence[str]) -> Coded:
+        """Each pval over the total of its group. A zero stays zero."""
+        index = self._index(given)
+        totals = sums(index, self.pvals)
+        return self._replace(pvals=self.pvals / np.where(totals > 0, totals, 1)[index])
+
+    def take(self, rows: Codes) -> Coded:
+        """These rows."""
+        codes = {name: column[rows] for name, column in self.codes.items()}
+        return Coded(codes, self.sizes, self.pvals[rows])
+
+    def _index(self, names: Sequence[str]) -> Codes:
+        return self._places(names) if self._is_dense(names) else self._ranks(names)
 
     def _is_dense(self, names: Sequence[str]) -> bool:
         return math.prod(self.sizes[name] for name in names) <= max(_DENSE, 4 * len(self.pvals))
@@ -84,6 +97,17 @@ def factorized(column: pa.ChunkedArray) -> pa.DictionaryArray:
     array = column.combine_chunks()
     array = array.dictionary_decode() if pa.types.is_dictionary(array.type) else array
     return array.dictionary_encode(null_encoding="encode")
+
+
+def among(labels: pa.Array, wanted: Collection[Any]) -> NDArray[np.bool_]:
+    """Which of these distinct labels are wanted."""
+    import pyarrow.compute as pc
+
+    if pa.types.is_integer(labels.type):  # what is wanted may be beyond the labels' own type
+        labels = labels.cast(pa.decimal128(38))
+        wanted = [each for each in wanted if each is None or abs(each) < 2**64]
+    found = pc.is_in(labels, pa.array(list(wanted), labels.type))
+    return np.asarray(found.to_numpy(zero_copy_only=False))
 
 
 def number_type(levels: int) -> tuple[str, type[np.integer[Any]]]:

@@ -14,6 +14,7 @@ from duckpot.arguments import Names, as_names
 from duckpot.compiler import Order
 from duckpot.engines import outputs
 from duckpot.engines.default import default_runner
+from duckpot.engines.explain import explain
 from duckpot.engines.files import PathLike
 from duckpot.engines.runner import Output, Runner
 from duckpot.errors import EngineError, InputError, TypeMismatchError, UndefinedError
@@ -667,7 +668,7 @@ class Pot:
 
     def explain(self) -> str:
         """The plan: its steps, their estimated rows, and what is scanned or found in the cache."""
-        return self._engine.explain(self._node)
+        return explain(self._engine.foresee(self._node))
 
     def cache(self) -> Pot:
         """The same Pot, computed now and held for as long as it is in use."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,9 @@ from duckpot.variables import PVAL, Var, type_of
 
 # Some columns of about so many rows, quicker or better spread than LIMIT gives them; or None.
 Sampler = Callable[[Sequence[str], int], pa.Table | None]
+
+# Some columns of all the rows, shared among at most so many iterators that can run at once.
+Batches = Callable[[Sequence[str], int], list[Iterator[list[pa.Array]]]]
 
 SIMPLE_TYPES = {  # whose values Python and SQL spell alike
     "BIGINT": pa.int64(), "INTEGER": pa.int32(), "DOUBLE": pa.float64(),
@@ -53,6 +56,7 @@ class Relation(Table):
 
     sql: str
     sample: Sampler | None = None
+    batches: Batches | None = None
     keeps: object = None  # what must stay alive for `sql` to work, such as a temporary table
 
 
@@ -70,6 +74,11 @@ class Memory(Table):
         self.version = object()
         if self.magnitude is None:
             self.magnitude = math.inf if self.log else self._measure()
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that it takes."""
+        return int(self.data.nbytes)
 
     def _measure(self) -> float:
         low = high = 1.0

@@ -103,6 +103,14 @@ class OneOf(OnVariable):
         test = f"({' OR '.join(tests)})" if len(tests) > 1 else "".join(tests) or "FALSE"
         return f"NOT COALESCE({test}, FALSE)" if self.negated else test
 
+    def labels(self, variables: Vars) -> set[Any] | None:
+        """The labels that it keeps, or None unless Python compares them just as SQL does."""
+        var = variables[self.name]
+        spelled = var.kind == "text" and bool in map(type, self.values)
+        if self.negated or spelled or var.kind not in ("text", "integer", "boolean"):
+            return None
+        return {read_label(value, var) for value in self.values}
+
     @property
     def meets_zero(self) -> bool:
         return any(map(_is_zero, self.values))

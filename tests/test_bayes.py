@@ -30,7 +30,7 @@ def assert_near(interval, exact, mass=0.95):
 
 
 def joins(pot):
-    plan = pot._engine.plan([pot._node], pot._engine.scans.foreseen)
+    plan = [pot._engine.foresee(pot._node)]
     return sum(isinstance(node, Contract) and len(node.factors) > 1 for node in walk(plan))
 
 

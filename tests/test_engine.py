@@ -87,7 +87,7 @@ def test_a_users_connection_is_left_as_it_was(tmp_path):
         assert (engine.table("counts_1") * weights).prob("a").pval_of({"a": 1}) == 2500 / 4950
         assert engine.table("main.v")[None] == engine.sql("FROM v; -- all")[None] == 200_000
         assert state() == before
-        held = engine.table("v").cache()
+        held = (engine.table("v") * 2).cache()
         assert held.n == 200_000
         with pytest.raises(dp.InputError, match="no table or view 'w'.*'v'"):
             engine.table("w")
@@ -206,7 +206,7 @@ def test_temp_tables_go_with_their_pots(engine):
     def tables():
         return engine.connection.execute("SELECT count(*) FROM duckdb_tables()").fetchall()[0][0]
 
-    held = many_cells(engine, 200_000).cache()
+    held = (many_cells(engine, 200_000) * 2).cache()
     derived = held["a"]
     del held
     assert tables() == 1 and derived.n == 200

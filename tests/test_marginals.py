@@ -1,4 +1,4 @@
-"""Sums of in-memory tables that `collect` takes without a statement equal the database's."""
+"""Sums and shares of in-memory tables that are taken without a statement equal the database's."""
 
 import datetime as dt
 import itertools
@@ -20,8 +20,9 @@ LEVELS = {
 
 def statements(engine, monkeypatch):
     db, seen = engine._runner.db, []
-    fetch = db.fetch
-    monkeypatch.setattr(db, "fetch", lambda *args: seen.append(args) or fetch(*args))
+    for name in "fetch", "fetch_tiny":
+        run = getattr(db, name)
+        monkeypatch.setattr(db, name, lambda *args, run=run: seen.append(args) or run(*args))
     return seen
 
 
@@ -42,15 +43,43 @@ def test_collected_sums_equal_those_of_the_database(engine, monkeypatch, weights
     seen = statements(engine, monkeypatch)
     collected = dp.collect(pots)
     assert not seen
-    for quick, plain in zip(collected, pots, strict=True):
+    same = dp.connect(optimize=False).read(columns)
+    for quick, plain in zip(collected, (same[each.vars] for each in pots), strict=True):
         assert quick.to_arrow().to_pylist() == plain.to_arrow().to_pylist()
         assert quick.to_arrow().schema == plain.to_arrow().schema
+
+
+@pytest.mark.parametrize(
+    "evidence",
+    [
+        {},
+        {"text": None},
+        {"text": ["a", "zz", None]},
+        {"whole": "3", "flag": 1},
+        {"whole": [2**70, -1]},
+    ],
+)
+def test_shares_equal_those_of_the_database(engine, monkeypatch, evidence):
+    rng = np.random.default_rng(0)
+    choices = {**LEVELS, "pval": [0, 0, 7]}.items()
+    columns = {name: pa.array(x).take(rng.integers(len(x), size=200)) for name, x in choices}
+    pots = [each.read(columns) for each in (engine, dp.connect(optimize=False))]
+    seen = statements(engine, monkeypatch)
+    for ask in (
+        lambda p: p.prob("day", ["real", "text"], evidence),
+        lambda p: (p / "day")[evidence][["real", "day"]],
+    ):
+        quick, plain = (ask(pot).to_dict() for pot in pots)
+        assert list(quick) == list(plain) and quick == pytest.approx(plain)
+    assert not seen
 
 
 def test_more_combinations_than_an_integer_holds():
     rng = np.random.default_rng(0)
     pot = dp.Pot({f"v{i}": np.tile(rng.integers(1000, size=300), 2) for i in range(12)})
-    assert list(pot.cache().to_dict().items()) == list(pot.to_dict().items())
+    assert list(pot.to_dict().items()) == list(
+        dp.connect(optimize=False).read(pot.to_arrow()).to_dict().items()
+    )
 
 
 def test_counts_past_the_precision_of_a_double_stay_exact():

@@ -69,7 +69,7 @@ def test_the_order_of_a_product_does_not_matter(engine):
     for x, y, z in itertools.permutations(pots):
         pot = (x * y * z)["a"]
         assert list(pot.values) == approx(list(expected))
-        planned = engine._runner.plan([pot._node], engine._runner.scans.foreseen)
+        planned = [engine._runner.foresee(pot._node)]
         for node in walk(planned):
             assert len({name for child in node.children for name in child.vars}) <= 2
 

@@ -6,9 +6,12 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Iterable
 
+from duckpot.engines.cubes import Cube
 from duckpot.optimizer.pushdown import Ask
 from duckpot.tables import Memory
 from duckpot.terms import Formula
+
+Counts = Memory | Cube
 
 DEFAULT_BUDGET = 128 * 2**20
 _MOST_TABLES = 512
@@ -25,7 +28,7 @@ class CountCache:
     def __init__(self, budget: int = DEFAULT_BUDGET) -> None:
         self.budget = budget
         self._lock = threading.Lock()
-        self._tables: OrderedDict[tuple[int, Ask], tuple[Memory, int]] = OrderedDict()
+        self._tables: OrderedDict[tuple[int, Ask], tuple[Counts, int]] = OrderedDict()
         self._sources: OrderedDict[Hashable, tuple[int, dict[str, None]]] = OrderedDict()
         self._numbered = 0
 
@@ -43,14 +46,14 @@ class CountCache:
             self._tables.clear()
             self._sources.clear()
 
-    def find(self, version: Hashable, asks: Iterable[Ask]) -> dict[Ask, tuple[Ask, Memory]]:
+    def find(self, version: Hashable, asks: Iterable[Ask]) -> dict[Ask, tuple[Ask, Counts]]:
         """For each ask that a table covers, the smallest such table and what it holds."""
         with self._lock:
             if not self.budget or version not in self._sources:
                 return {}
             number = self._sources[version][0]
             own = [(key[1], table) for key, (table, _) in self._tables.items() if key[0] == number]
-            own.sort(key=lambda entry: entry[1].data.num_rows)
+            own.sort(key=lambda entry: entry[1].rows or 0)
             found = {}
             for ask in asks:
                 if entry := next((each for each in own if ask.within(each[0])), None):
@@ -72,9 +75,9 @@ class CountCache:
                 self._sources.popitem(last=False)
             return before if known else None
 
-    def store(self, version: Hashable, held: Ask, table: Memory) -> None:
+    def store(self, version: Hashable, held: Ask, table: Counts) -> None:
         """Keep a table, if it fits and the same question would give it again."""
-        size = table.data.nbytes
+        size = table.nbytes
         volatile = any(isinstance(term, Formula) and term.volatile for term in held.conditions)
         with self._lock:
             if size > self.budget or volatile or version not in self._sources:

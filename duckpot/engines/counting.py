@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -76,12 +77,12 @@ def _hold(db: Database, source: Source) -> Held:
         return db.hold(statement.sql(as_stored=True), statement.inputs)
 
 
-def _enum(table: Table, name: str) -> str | None:
+def _enum(table: Table, name: str, *more: str) -> str | None:
     """The ENUM type of a text variable whose levels the sample seems to have."""
     levels = table.sampled.get(name) if table.vars[name].kind == "text" else None
     if not levels or any("\0" in level for level in levels):
         return None
-    return f"ENUM({', '.join(map(literal, levels))})"
+    return f"ENUM({', '.join(map(literal, [*levels, *more]))})"
 
 
 def records(db: Database, source: Source, budget: float) -> Memory | None:
@@ -121,20 +122,25 @@ def _coded_counts(db: Database, source: Source) -> pa.Table | None:
     """
     table = source.table
     tested = {name for term in source.conditions for name in term.names}
-    enums = {name: enum for name in source.keep if (enum := _enum(table, name))}
+    missing = secrets.token_hex(8)  # a label for the missing level
+    enums = {name: enum for name in source.keep if (enum := _enum(table, name, missing))}
     coded = [name for name in enums if name not in tested]
     if db.distributed or not coded or (table.rows or 0) < _WORTH_CODING:
         return None
 
     def code(name: str, value: str) -> str:
-        return f"TRY_CAST({value} AS {enums[name]})"
+        return f"TRY_CAST(COALESCE({value}, {literal(missing)}) AS {enums[name]})"
 
     casts = {name: code(name, table.computed.get(name, quote(name))) for name in coded}
     held = _hold(db, moved(source, replace(table, computed=table.computed | casts)))
     if held.rows > MOST_IN_MEMORY:
         return None
-    data = db.fetch(f"SELECT * FROM {held.name}")
-    if not any(data.column(source.keep.index(name)).null_count for name in coded):
+    labels = (
+        f"NULLIF(CAST({quote(n)} AS VARCHAR), {literal(missing)}) AS {quote(n)}" for n in coded
+    )
+    known = " AND ".join(f"{quote(name)} IS NOT NULL" for name in coded)
+    counted = f"SELECT * REPLACE ({', '.join(labels)}) FROM {held.name} WHERE {known}"
+    if (data := db.fetch(counted)).num_rows == held.rows:
         return data
     uncoded = Formula(
         " OR ".join(f"{code(name, quote(name))} IS NULL" for name in coded), tuple(coded)
@@ -142,5 +148,4 @@ def _coded_counts(db: Database, source: Source) -> pa.Table | None:
     rest = _hold(db, intern(replace(source, conditions=source.conditions | {uncoded})))
     if held.rows + rest.rows > MOST_IN_MEMORY:
         return None
-    known = " AND ".join(f"{quote(name)} IS NOT NULL" for name in coded)
-    return db.fetch(f"SELECT * FROM {rest.name} UNION ALL SELECT * FROM {held.name} WHERE {known}")
+    return db.fetch(f"SELECT * FROM {rest.name} UNION ALL {counted}")

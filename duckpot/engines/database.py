@@ -15,7 +15,7 @@ from duckpot.compiler.dialects import to_spark
 from duckpot.engines import files
 from duckpot.engines.files import Listing, PathLike, Patterns
 from duckpot.errors import SPARK_FRAME, InputError
-from duckpot.tables import Relation, Sampler, Table
+from duckpot.tables import Batches, Relation, Sampler, Table
 
 Inputs = Mapping[str, pa.Table]  # Arrow tables that a statement reads, by the name it uses
 
@@ -39,6 +39,7 @@ class Scannable:
     computed: dict[str, str] = field(default_factory=dict)  # SQL for columns that are not stored
     distinct: dict[str, float] = field(default_factory=dict)  # level counts, as far as known
     sample: Sampler | None = None
+    batches: Batches | None = None
     levels: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # declared, in their order
     keeps: object = None  # what must stay alive for `sql` to work
 
@@ -48,6 +49,7 @@ class Database(ABC):
 
     connection: Any
     closed = False
+    threads = 1  # that work on this machine may use
     distributed = False  # its data is on other machines, and is best left there
 
     @abstractmethod

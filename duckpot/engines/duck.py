@@ -98,7 +98,8 @@ class DuckDatabase(Database):
         self._temp_directory = temp_directory
         limit = None if memory_limit is None else f"{memory_limit}B"
         settings: dict[str, object] = {"memory_limit": limit, "threads": threads}
-        share = (memory_limit or 2**40) // max(1, threads or os.cpu_count() or 1)
+        self.threads = max(1, threads or os.cpu_count() or 1)
+        share = (memory_limit or 2**40) // self.threads
         self._array_bits = (share // 128).bit_length()  # such arrays cannot spill
         if isinstance(target, duckdb.DuckDBPyConnection):
             if read_only or any(value is not None for value in settings.values()):
@@ -114,6 +115,9 @@ class DuckDatabase(Database):
         self._closer = weakref.finalize(self, self._leftovers.clear)
         if owned:
             self._configure(settings)
+        else:
+            with suppress(errors.DuckpotError):  # a closed one fails when it is used
+                ((self.threads,),) = self._execute("SELECT current_setting('threads')")
 
     def _configure(self, settings: dict[str, object]) -> None:
         settings |= {

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from duckpot.engines.cache import Counts
 from duckpot.nodes import Combine, Contract, Filter, Map, Node, Normalize, Source, walk
 from duckpot.optimizer.estimate import Estimates
-from duckpot.tables import Memory
 from duckpot.terms import Ref, Term
 
 
@@ -19,7 +19,7 @@ def explain(root: Node) -> str:
         f" -> ({', '.join(node.vars)}), about {estimates[node].rows:,.0f} rows"
         for node in order
     ]
-    scans = sum(isinstance(n, Source) and not isinstance(n.table, Memory) for n in order)
+    scans = sum(isinstance(n, Source) and not isinstance(n.table, Counts) for n in order)
     return "\n".join([*lines, f"{scans} scan{'' if scans == 1 else 's'}"])
 
 
@@ -31,7 +31,7 @@ def _where(conditions: Iterable[Term]) -> str:
 def _action(node: Node, inputs: list[str]) -> str:
     match node:
         case Source():
-            verb = "read" if isinstance(node.table, Memory) else "scan"
+            verb = "read" if isinstance(node.table, Counts) else "scan"
             return f"{verb} {node.table.label}{_where(node.conditions)}"
         case Contract():
             return f"{node.op} of {' * '.join(inputs)}"

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import itertools
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from duckpot.engines.database import Database, Scannable
@@ -17,6 +18,7 @@ from duckpot.sqltext import literal
 from duckpot.variables import Var, type_of
 
 _LEVELS = "duckpot_levels"
+_BATCH_ROWS = 2**18  # few enough for the processor's cache
 _PLACES = 4  # row groups, spread over the files, from which levels are estimated
 
 
@@ -26,9 +28,11 @@ def describe_parquet(db: Database, listing: Listing) -> Scannable:
 
     rows, first, alike, levels = 0, None, True, {}
     groups: list[tuple[str, int]] = []
+    footers = {}
     for path in listing.paths:
         try:
             with pq.ParquetFile(path) as file:
+                footers[path] = file.metadata
                 rows += file.metadata.num_rows
                 groups += [(path, group) for group in range(file.metadata.num_row_groups)]
                 if first is None:
@@ -47,15 +51,52 @@ def describe_parquet(db: Database, listing: Listing) -> Scannable:
         places = sorted({i * (len(groups) - 1) // (_PLACES - 1) for i in range(_PLACES)})
         found.sample = partial(_sample, [groups[i] for i in places])
     stored = {name.lower() for name in found.columns}
+    folders = {}
     for key, values in listing.partitions.items():
         if key.lower() not in stored:
             if "file_index" in stored:
                 raise InputError(f"A column named file_index hides the folders named {key}=.")
             found.columns[key] = "VARCHAR" if type_of(values) != "BIGINT" else "BIGINT"
+            folders[key] = dict(zip(listing.paths, values, strict=True))
             found.distinct[key] = len(set(values))
             by_file = f"[{', '.join(map(literal, values))}][CAST(file_index AS BIGINT) + 1]"
             found.computed[key] = f"CAST({by_file} AS {found.columns[key]})"
+    if alike and rows:
+        texts = {name for name, sql_type in found.columns.items() if sql_type == "VARCHAR"}
+        found.batches = partial(_batches, groups, footers, folders, texts)
     return found
+
+
+def _batches(
+    groups: Sequence[tuple[str, int]],
+    footers: Mapping[str, Any],
+    folders: Mapping[str, Mapping[str, Any]],
+    texts: Collection[str],
+    names: Sequence[str],
+    parts: int,
+) -> list[Iterator[list[pa.Array]]]:
+    """Iterators that take the row groups in turns. Text keeps its dictionaries."""
+    import pyarrow.parquet as pq
+
+    stored = [name for name in dict.fromkeys(names) if name not in folders]
+    options = {"read_dictionary": [name for name in stored if name in texts], "pre_buffer": False}
+    waiting = iter(groups)
+
+    def read() -> Iterator[list[pa.Array]]:
+        for path, own in itertools.groupby(waiting, key=lambda group: group[0]):
+            with pq.ParquetFile(path, metadata=footers[path], buffer_size=2**20, **options) as file:
+                for _, group in own:
+                    for batch in file.iter_batches(_BATCH_ROWS, [group], stored, False):
+                        yield [
+                            _repeated(folders[n][path], len(batch)) if n in folders else batch[n]
+                            for n in names
+                        ]
+
+    return [read() for _ in range(min(parts, len(groups)))]
+
+
+def _repeated(label: Any, rows: int) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(np.zeros(rows, np.int8), [label], safe=False)
 
 
 def _sample(groups: Sequence[tuple[str, int]], names: Sequence[str], rows: int) -> pa.Table | None:

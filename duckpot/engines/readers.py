@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any
+
+import pyarrow as pa
 
 from duckpot.engines.database import Database, Scannable
 from duckpot.engines.files import Files, Listing, PathLike, Patterns, format_of
 from duckpot.engines.request import Request
 from duckpot.errors import BAD_WEIGHT, EngineError, InputError, listed
-from duckpot.sqltext import UNNAMED, fail, literal, quote
+from duckpot.sqltext import UNNAMED, column_name, fail, literal, quote
 from duckpot.tables import Relation, Table
 from duckpot.variables import Var, schema
 
@@ -113,6 +115,12 @@ def relation(found: Scannable, request: Request, label: str) -> Relation:
     for name, column in columns.weights.items():
         value = found.computed.get(column, quote(column))
         computed[name] = _checked_weight(value, exact, f"{column!r} of {label}")
+    stored = columns.vars | columns.weights
+
+    def batches(names: Sequence[str], parts: int) -> list[Iterator[list[pa.Array]]]:
+        assert found.batches
+        return found.batches([column_name(stored[name]) for name in names], parts)
+
     return Relation(
         label=label,
         vars=schema([*variables, *filter(None, [columns.spread])]),
@@ -122,6 +130,7 @@ def relation(found: Scannable, request: Request, label: str) -> Relation:
         rows=found.rows,
         distinct=dict(found.distinct),
         sample=found.sample,
+        batches=batches if found.batches and not columns.spread else None,
         sql=found.sql,
         keeps=found.keeps,
         computed=computed,

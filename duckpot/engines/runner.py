@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import pyarrow as pa
@@ -12,7 +13,6 @@ from duckpot.compiler import Order, Statement, cut_points, needs_logs
 from duckpot.engines import counting, sizing
 from duckpot.engines.cache import CountCache
 from duckpot.engines.database import Database, TextTable
-from duckpot.engines.explain import explain
 from duckpot.engines.scans import Scans, by_table
 from duckpot.engines.statistics import measure
 from duckpot.engines.zeros import compared_with_zero, with_zeros
@@ -63,7 +63,7 @@ class Runner:
                     return result
             return self._fetch(output, last)
 
-        return self.run(outputs, finish)
+        return self.run(outputs, finish, summed=lambda output, root, data: data)
 
     def _fetch(self, output: Output, last: Statement, as_stored: bool = False) -> pa.Table:
         if not self.db.distributed or not output.order or output.limit is not None:
@@ -78,14 +78,17 @@ class Runner:
 
     def compute(self, outputs: Sequence[Output]) -> list[Table]:
         """The results as tables to build on. Values too small for a double are kept."""
-        estimates, marginals = Estimates(), self.scans.marginals
+        estimates = Estimates()
+
+        def kept(output: Output, root: Node, data: pa.Table, log: bool = False) -> Table:
+            small = counting.in_memory(root, list(output.node.vars), data, log)
+            small.order = tuple(output.order)
+            return small
 
         def keep(output: Output, last: Statement) -> Table:
             names = list(output.node.vars)
             if estimates[last.root].rows <= sizing.SMALL and last.root.portable:
-                data = marginals.of(last.root, names, output.order) if self.optimize else None
-                if data is None:
-                    data = self._fetch(output, last, as_stored=True)
+                data = self._fetch(output, last, as_stored=True)
             else:
                 held = self.db.hold(last.sql(names, as_stored=True), last.inputs)
                 table = counting.in_database(last.root, names, held, last.log)
@@ -93,11 +96,9 @@ class Runner:
                     return table
                 again = Statement(last.root, held={last.root: table})
                 data = self._fetch(output, again, as_stored=True)
-            small = counting.in_memory(last.root, names, data, last.log)
-            small.order = tuple(output.order)
-            return small
+            return kept(output, last.root, data, last.log)
 
-        return self.run(outputs, keep, measured=True)
+        return self.run(outputs, keep, kept, measured=True)
 
     def computed(self, nodes: Sequence[Node]) -> list[Node]:
         """The nodes as tables, planned together."""
@@ -128,20 +129,32 @@ class Runner:
         self,
         outputs: Sequence[Output],
         finish: Callable[[Output, Statement], T],
+        summed: Callable[[Output, Node, pa.Table], T] | None = None,
         measured: bool = False,
     ) -> list[T]:
-        """Plan the outputs together, and hand the last statement of each to `finish`."""
+        """Plan the outputs together, and hand the last statement of each to `finish`.
+
+        `summed` gets the cells of those that need no statement.
+        """
         with self.db.running():
-            nodes = [output.node for output in outputs]
-            roots = self.plan(nodes, self.scans.read, measured, shrunk=not self.db.distributed)
-            self.check_cells(
-                sizing.blown_up(roots, self.max_cells), "The largest step of this product"
-            )
-            try:
-                return self._execute(outputs, roots, finish, log=False)
-            except OutOfRangeError:
-                pass
-            return self._execute(outputs, roots, finish, log=True)
+            roots = self._sourced([output.node for output in outputs], self.scans.read)
+            done: dict[int, T] = {}
+            for i, (output, root) in enumerate(zip(outputs, roots, strict=True)):
+                if summed and self.optimize:
+                    data = self.scans.marginals.of(root, list(output.node.vars), output.order)
+                    if data is not None:
+                        done[i] = summed(output, root, data.slice(0, output.limit))
+            if rest := [i for i in range(len(outputs)) if i not in done]:
+                roots = self._ordered([roots[i] for i in rest], measured, not self.db.distributed)
+                cells = sizing.blown_up(roots, self.max_cells)
+                self.check_cells(cells, "The largest step of this product")
+                execute = partial(self._execute, [outputs[i] for i in rest], roots, finish)
+                try:
+                    results = execute(log=False)
+                except OutOfRangeError:
+                    results = execute(log=True)
+                done.update(zip(rest, results, strict=True))
+            return [done[i] for i in range(len(outputs))]
 
     def _execute(
         self,
@@ -167,25 +180,27 @@ class Runner:
     def sql(self, output: Output) -> str:
         """One statement that gives the result on any connection."""
         with self.db.running():
-            (root,) = self.plan([output.node], self.scans.standalone)
+            (root,) = self._ordered(self._sourced([output.node], self.scans.standalone))
         raw = sizing.summed_by_reader([root])
         return output.sql(Statement(root, log=needs_logs(root), raw=raw, standalone=True))
 
-    def explain(self, node: Node) -> str:
-        """The plan in words. It reads no more than the first rows of a table."""
+    def foresee(self, node: Node) -> Node:
+        """The plan as it would run. This reads no more than the first rows of a table."""
         with self.db.running():
-            (root,) = self.plan([node], self.scans.foreseen, measured=True)
-        return explain(root)
+            return self._ordered(self._sourced([node], self.scans.foreseen), measured=True)[0]
 
-    def plan(
-        self, roots: Sequence[Node], read: Read, measured: bool = False, shrunk: bool = False
-    ) -> list[Node]:
-        """The roots as they will run, with `read` deciding where each table's counts come from."""
+    def _sourced(self, roots: Sequence[Node], read: Read) -> list[Node]:
+        """The roots on the tables that they will read, as `read` decides."""
         if self.optimize:
             for step in optimizer.BEFORE_SCANS:
                 roots = step(roots)
         replaced = self._read(walk(roots), read)
-        roots = match_keys(rewrite(roots, lambda node: replaced.get(node, node)))
+        return match_keys(rewrite(roots, lambda node: replaced.get(node, node)))
+
+    def _ordered(
+        self, roots: Sequence[Node], measured: bool = False, shrunk: bool = False
+    ) -> list[Node]:
+        """The roots with their products in order. With `measured`, every table has statistics."""
         if self.optimize and shrunk:
             roots = shrink(roots)
 

@@ -9,9 +9,11 @@ from dataclasses import replace
 from duckpot.compiler.spark_text import reads_spark
 from duckpot.engines import counting
 from duckpot.engines.cache import CountCache
+from duckpot.engines.cubes import Cube
 from duckpot.engines.database import Database, Held, TextTable
 from duckpot.engines.marginals import Marginals
 from duckpot.engines.statistics import measure
+from duckpot.engines.tally import can_tally, cell_bytes, pays, tally
 from duckpot.errors import InputError
 from duckpot.nodes import Node, Source, intern, moved, scan
 from duckpot.optimizer.cover import cells, cover, widen
@@ -27,6 +29,10 @@ _GUESSED_CELLS = 2**17  # of a table widened by variables that nobody has asked 
 _MOST_GUESSED = 12  # variables of such a table
 _GUESSED_FROM = 64  # columns are looked at for that
 _SUMMED_CELLS = 2**14  # of a table summed in memory for several asks
+_CUBE_CELLS = 2**24
+_SMALL_CUBE = 2**18  # cells that cost next to nothing, however few the rows
+_SHARED_CUBE = 2**16  # cells of each of several cubes
+_LEAST_ROOM = 2**23  # bytes of cubes that a pass may fill, even with the cache off
 _FEW_SCANS = 6  # more are dearer than one that brings the rows into memory, where they fit
 _FEW_TEXT_SCANS = 3  # more are dearer than one scan into a table of all that is needed
 
@@ -42,6 +48,10 @@ def _source(table: Table, ask: Ask) -> Source:
 def _lifted(ask: Ask) -> Ask:
     """The ask with its conditions left for later, and their variables kept instead."""
     return Ask(ask.keep | names_in(ask.conditions))
+
+
+def _read_by(source: Source) -> frozenset[str]:
+    return _lifted(_ask(source)).keep
 
 
 def by_table(sources: Sequence[Source]) -> dict[Table, list[Source]]:
@@ -70,12 +80,16 @@ class Scans:
 
     def read(self, table: Table, sources: Sequence[Source]) -> dict[Source, Node]:
         """Scan ahead for the sources of one table. Those not returned are read in place."""
-        found = self.cached(table, sources).items()
-        answers: dict[Source, Node] = {source: self._narrowed(each) for source, each in found}
-        waiting = [source for source in sources if source not in answers]
+        found = self.cached(table, sources)
+        waiting = [source for source in sources if source not in found]
         earlier = None
         if self.cache.budget and table.version is not None:
-            earlier = self.cache.recall(table.version, (n for s in sources for n in s.keep))
+            earlier = self.cache.recall(table.version, (n for s in sources for n in _read_by(s)))
+        if waiting:
+            found |= self._tallied(table, waiting, earlier)
+            waiting = [source for source in sources if source not in found]
+        asked = frozenset(earlier or ()).union(*map(_read_by, sources))
+        answers: dict[Source, Node] = {**self._narrowed_all(table, found, asked)}
         if not waiting:
             return answers
         wanted = self.plan(table, [_ask(source) for source in waiting])
@@ -106,6 +120,61 @@ class Scans:
             answers |= {source: _from(source, wider, counts) for source in served}
         return answers
 
+    def _tallied(
+        self, table: Table, sources: Sequence[Source], earlier: Sequence[str] | None
+    ) -> dict[Source, Source]:
+        """Those sources that one pass can count into cubes, as queries on those."""
+        if not (isinstance(table, Relation) and table.batches):
+            return {}
+        if earlier is None and merged([_ask(source) for source in sources]).conditions:
+            return {}  # the database may skip most of the rows
+        measure(self.db, table, sorted(frozenset[str]().union(*map(_read_by, sources))))
+        sizes, room = table.distinct, max(self.cache.budget, _LEAST_ROOM) / cell_bytes(table)
+        limit = min(room / 2, _CUBE_CELLS, max(table.rows or 0, _SMALL_CUBE))
+        needs = {
+            names
+            for names in map(_read_by, sources)
+            if names and all(can_tally(table, n) for n in names) and cells(names, sizes) <= limit
+        }
+        if not needs:
+            return {}
+        wanted = cover(needs, sizes, _SHARED_CUBE)
+        if sum(cells(names, sizes) for names in wanted) > room:
+            return {}
+        if earlier is not None and len(wanted) == 1:
+            extras = [
+                name for name in self._guesses(table, wanted[0], earlier) if can_tally(table, name)
+            ]
+            wanted = [widen(wanted[0], extras[:_MOST_GUESSED], sizes, limit)]
+        threads = self.db.threads
+        if not (cubes := pays(table, wanted, threads) and tally(table, wanted, 2 * limit, threads)):
+            return {}
+        self.made += 1
+        for names, cube in zip(wanted, cubes, strict=True):
+            self.cache.store(table.version, Ask(names), cube)
+        homes = {need: next(c for c in cubes if need <= c.vars.keys()) for need in needs}
+        return {s: moved(s, homes[_read_by(s)]) for s in sources if _read_by(s) in homes}
+
+    def _narrowed_all(
+        self, table: Table, found: Mapping[Source, Source], asked: frozenset[str]
+    ) -> dict[Source, Source]:
+        """Queries on kept tables, as queries on their small sums.
+
+        A large cube is first summed to all that has been asked about, which later questions find.
+        """
+        smaller: dict[Table, Cube] = {}
+        for cube in {source.table for source in found.values()}:
+            if isinstance(cube, Cube):
+                names = asked.intersection(cube.vars)
+                smaller[cube] = cube if len(names) == len(cube.vars) else cube.sum_to(names)
+                self.cache.store(table.version, Ask(names), smaller[cube])
+        return {
+            source: moved(each, smaller[each.table].sum_to(_read_by(each)).cells())
+            if each.table in smaller
+            else self._narrowed(each)
+            for source, each in found.items()
+        }
+
     def _in_one_scan(self, table: Table, sources: Sequence[Source]) -> dict[Source, Node]:
         """The sources from one copy of the rows in memory, or nothing if that is too large."""
         together = merged([_ask(source) for source in sources])
@@ -114,7 +183,7 @@ class Scans:
             return {}
         self.made += 1
         waiting = {source: _from(source, together, rows) for source in sources}
-        needs = {source: _lifted(_ask(each)).keep for source, each in waiting.items()}
+        needs = {source: _read_by(each) for source, each in waiting.items()}
         answers: dict[Source, Node] = {}
         for names in cover(needs.values(), of_table(rows).sizes, _SUMMED_CELLS):
             counts = self._narrowed(_source(rows, Ask(names))).table
@@ -171,23 +240,24 @@ class Scans:
     def _widened(self, table: Table, ask: Ask, earlier: Sequence[str]) -> Ask:
         """A wider table for a source that is being explored, so that later questions find it."""
         names = _lifted(ask).keep
-        others = [name for name in table.vars if name not in names and name not in earlier]
-        del others[_GUESSED_FROM:]
-        measure(self.db, table, [*sorted(names), *earlier, *others])
+        guesses = self._guesses(table, names, earlier)
         sizes = of_table(table).sizes
         if cells(names, sizes) > _limit(table, counting.MOST_IN_MEMORY):
             return ask
         names = widen(names, earlier, sizes, _limit(table, counting.MOST_IN_MEMORY))
+        others = [name for name in guesses if name not in earlier]
+        del others[max(0, _MOST_GUESSED - len(names)) :]
+        return Ask(widen(names, others, sizes, _limit(table, _GUESSED_CELLS)))
+
+    def _guesses(self, table: Table, names: Collection[str], earlier: Sequence[str]) -> list[str]:
+        """The other variables, measured, with those likeliest to be asked about next first."""
+        others = [name for name in table.vars if name not in names and name not in earlier]
+        del others[_GUESSED_FROM:]
+        measure(self.db, table, [*sorted(names), *earlier, *others])
+        sizes = of_table(table).sizes
         # Words are categories, while a number may as well be a measure or a part of a time.
         others.sort(key=lambda name: (not _has_words(table, name), sizes[name]))
-        return Ask(
-            widen(
-                names,
-                others[: max(0, _MOST_GUESSED - len(names))],
-                sizes,
-                _limit(table, _GUESSED_CELLS),
-            )
-        )
+        return [*(name for name in earlier if name not in names), *others]
 
     def _count(self, table: Table, ask: Ask) -> Table:
         self.made += 1

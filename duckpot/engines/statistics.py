@@ -57,5 +57,5 @@ def _extrapolate(table: Table, name: str, head: pa.ChunkedArray, rows: float) ->
         table.distinct[name] = seen * math.sqrt(rows / len(head))
         return
     table.distinct[name] = min(rows, seen + once * (once - 1) / (2 * (twice + 1)))  # Chao, 1984
-    if not once and seen <= _MOST_SAMPLED and head.null_count < len(head) / 20:
+    if not once and seen <= _MOST_SAMPLED and head.null_count < len(head):
         table.sampled[name] = labels.dictionary.drop_null().to_pylist()

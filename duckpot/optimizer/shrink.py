@@ -22,7 +22,7 @@ from duckpot.nodes import Contract, Node, Source, intern, rewrite
 from duckpot.sqltext import column_name, literal, quote
 from duckpot.tables import Memory
 from duckpot.terms import Formula, OneOf
-from duckpot.variables import PVAL, Var, read_label
+from duckpot.variables import PVAL, Var
 
 _FEWEST_FACTORS = 4
 _MOST_ROWS = 100_000
@@ -86,10 +86,7 @@ def _suits(source: Source) -> bool:
         and table.data.num_rows <= _MOST_ROWS
         and all(var.kind in _KINDS for var in table.vars.values())
         and all(
-            isinstance(term, OneOf)
-            and not term.negated
-            and (table.vars[term.name].kind != "text" or bool not in map(type, term.values))
-            for term in source.conditions
+            isinstance(t, OneOf) and t.labels(table.vars) is not None for t in source.conditions
         )
     )
 
@@ -116,8 +113,7 @@ class _Factor:
         self.present = {name: set(labels) for name, labels in self.labels.items()}
         for term in source.conditions:
             assert isinstance(term, OneOf)
-            var = self.table.vars[term.name]
-            self.restrict({term.name: {read_label(value, var) for value in term.values}})
+            self.restrict({term.name: term.labels(self.table.vars) or ()})
 
     def restrict(self, allowed: Mapping[str, Collection[Any]]) -> None:
         """Keep the rows that have these levels."""
