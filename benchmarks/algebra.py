@@ -6,26 +6,26 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 
 import duckpot as dp
 from benchmarks.data import events, generate, level
-from benchmarks.harness import Settings, race, same_cells
-
-
-def cells(table: Any) -> dict:
-    """A table whose last column is the pval, as a dict."""
-    *labels, pvals = (column.to_pylist() for column in pa.table(table).columns)
-    return dict(zip(zip(*labels, strict=True), pvals, strict=True))
+from benchmarks.harness import Settings, race
 
 
 def same_tables(ours: Any, theirs: Any) -> bool:
     """Whether two tables, or two lists of tables, have the same cells."""
     if isinstance(ours, list):
         return all(same_tables(*pair) for pair in zip(ours, theirs, strict=True))
-    return same_cells(cells(ours), cells(theirs))
+    ours, theirs = (pl.DataFrame(pa.table(each)) for each in (ours, theirs))
+    *labels, pval = theirs.columns = ours.columns
+    texts = pl.col(labels).cast(pl.String)
+    ours, theirs = (each.with_columns(texts).sort(labels) for each in (ours, theirs))
+    close = ours.shape == theirs.shape and np.allclose(ours[pval], theirs[pval], 1e-9, 0)
+    return close and ours[labels].equals(theirs[labels])
 
 
 def in_sql(con: Any, path: Path | str, asked: str, given: list[str], where: dict) -> pa.Table:

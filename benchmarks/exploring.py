@@ -63,9 +63,11 @@ def pair_tables(title: str, path: Any, names: list[str], targets: dict) -> None:
     def grouping_sets() -> list:
         columns = ", ".join(f'"{name}"' for name in names)
         sets = ", ".join(f'("{x}", "{y}")' for x, y in pairs)
-        query = f"SELECT {columns}, count(*) n FROM '{path}' GROUP BY GROUPING SETS ({sets})"
+        counts = f"SELECT {columns}, count(*) n, grouping({columns}) absent FROM '{path}'"
+        query = f"{counts} GROUP BY GROUPING SETS ({sets})"
         rows = pl.from_arrow(duckdb.connect().sql(query).to_arrow_table())
-        return [rows.select(x, y, "n").drop_nulls() for x, y in pairs]
+        absent = [sum(2**i for i, n in enumerate(names[::-1]) if n not in pair) for pair in pairs]
+        return [rows.filter(absent=a).select(*p, "n") for a, p in zip(absent, pairs, strict=True)]
 
     peers = {
         "GROUPING SETS": grouping_sets,

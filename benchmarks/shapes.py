@@ -1,7 +1,7 @@
 """The first workloads again, on tables of other shapes. These have no targets."""
 
 from benchmarks.algebra import cold
-from benchmarks.data import EVENTS, generate, level
+from benchmarks.data import EVENTS, generate, level, uniform
 from benchmarks.exploring import EVIDENCE, SMALL, drill_down, pair_tables
 from benchmarks.harness import Settings
 
@@ -13,10 +13,15 @@ def shapes(settings: Settings) -> None:
     long = EVENTS | {n: f"{padding} || {EVENTS[n]}" for n in ("channel", "age", "device")}
     huge = EVENTS | {"country": f"'country_' || {level('country', 1_000_000, 4)}"}
     in_order = EVENTS | {"country": f"'country_' || (i * 60 // {rows})"}
+    rare = f"'country_' || least(floor(1 / (1e-9 + {uniform('country')})), 300)::INTEGER"
+    blank = {n: f"CASE WHEN {uniform(n + '?')} > 0.1 THEN {EVENTS[n]} END" for n in ("age", "plan")}
     parts = "(FORMAT parquet, PARTITION_BY part)"
     many = generate(settings, "parts", rows, EVENTS | {"part": f"i * 1000 // {rows}"}, parts)
     tables = {
         "100 columns": generate(settings, "wide.parquet", rows, wide),
+        "rare and missing levels": generate(
+            settings, "rare.parquet", rows, EVENTS | blank | {"country": rare}
+        ),
         "1,000 files": f"{many}/*/*.parquet",
         "long labels": generate(settings, "long.parquet", rows, long),
         "a million countries": generate(settings, "huge.parquet", rows, huge),

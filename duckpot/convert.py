@@ -6,8 +6,10 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Any, NoReturn
 
+import numpy as np
 import pyarrow as pa
 
+from duckpot import coded
 from duckpot.errors import InputError, import_extra
 from duckpot.variables import PVAL, Var
 
@@ -49,7 +51,10 @@ def to_dict(table: pa.Table) -> dict[tuple[Any, ...], Any]:
 def _values(column: pa.ChunkedArray) -> Any:
     """A column as a list. numpy makes that of plain types many times quicker than Arrow does."""
     kind = column.type
-    plain = pa.types.is_integer(kind) or kind in (pa.float64(), pa.bool_(), pa.string())
+    if kind == pa.string():  # one object for each label, whose hash is then computed once
+        labels = coded.factorized(column)
+        return np.array(labels.dictionary.to_pylist(), object)[labels.indices.to_numpy()].tolist()
+    plain = pa.types.is_integer(kind) or kind in (pa.float64(), pa.bool_())
     return column.to_numpy().tolist() if plain and not column.null_count else column.to_pylist()
 
 

@@ -19,7 +19,7 @@ Sampler = Callable[[Sequence[str], int], pa.Table | None]
 Batches = Callable[[Sequence[str], int], list[Iterator[list[pa.Array]]]]
 
 SIMPLE_TYPES = {  # whose values Python and SQL spell alike
-    "BIGINT": pa.int64(), "INTEGER": pa.int32(), "DOUBLE": pa.float64(),
+    "BIGINT": pa.int64(), "INTEGER": pa.int32(), "TINYINT": pa.int8(), "DOUBLE": pa.float64(),
     "VARCHAR": pa.string(), "BOOLEAN": pa.bool_(),
 }  # fmt: skip
 USUAL_MAGNITUDE = 20.0  # a bound for integer counts, and a guess for weights not yet seen

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import math
 from collections.abc import Collection, Mapping, Sequence
 
 import pyarrow as pa
@@ -11,6 +10,7 @@ from sqlglot import exp
 
 from duckpot.compiler import leaves
 from duckpot.compiler.arithmetic import at_risk, finite
+from duckpot.compiler.bounds import stays_tiny
 from duckpot.compiler.select import cte, generate, select, union
 from duckpot.compiler.steps import Input, Step, count, step
 from duckpot.errors import UndefinedError
@@ -23,7 +23,7 @@ Order = Sequence[tuple[str, bool]]  # the names to sort by, each with whether it
 
 _LEAST_LOG = -708  # of a double with all its digits
 _LOST = fail(UndefinedError, "Every value is too small for a double. Normalize before writing.")
-_FEW_STEPS, _FEW_ROWS = 24, 3000  # of a statement whose planning is all its cost
+_FEW_STEPS = 24
 _MANY_STEPS = 500  # DuckDB allows 1,000 named steps, so past this in-memory tables get no name
 
 
@@ -55,7 +55,8 @@ class Statement:
         tables = {node.table for node in order if isinstance(node, Source)}
         read = [*tables, *(held[node] for node in order if node in held)]
         self.portable = all(table.portable for table in read)
-        self.tiny = not standalone and len(order) <= _FEW_STEPS and _stays_tiny(read, order)
+        self.tiny = not standalone and stays_tiny(order, held)
+        self._inlined = self.tiny and len(order) <= _FEW_STEPS
         self._read = " ".join(t.sql for t in tables if isinstance(t, Relation)).lower()
         done: dict[Node, Input] = {}
         for node in order:
@@ -146,7 +147,7 @@ class Statement:
         # would otherwise scan a file twice for a window above its counts.
         name = self._name(title)
         self._steps.append(
-            cte(name, new.query, materialized=not self.tiny and "group" in new.query.args)
+            cte(name, new.query, materialized=not self._inlined and "group" in new.query.args)
         )
         return Input(name, new.log)
 
@@ -165,17 +166,6 @@ class Statement:
                 self._relations[table] = name = self._name("duckpot_input")
                 self.inputs[name] = table.data
         return self._relations[table]
-
-
-def _stays_tiny(tables: Sequence[Table], order: Sequence[Node]) -> bool:
-    """Whether the tables are in memory and of simple types, and no step can have many rows."""
-    if not all(isinstance(table, Memory) and leaves.is_simple(table) for table in tables):
-        return False
-    most: dict[Node, float] = {}
-    for node in order:
-        own = (node.table.rows or 0) if isinstance(node, Source) else 0
-        most[node] = own + math.prod(most.get(child, _FEW_ROWS) + 1 for child in node.children)
-    return max(most.values()) <= _FEW_ROWS
 
 
 def _title(node: Node) -> str:

@@ -47,10 +47,14 @@ class Scannable:
 class Database(ABC):
     """Runs statements that are written in DuckDB's dialect. Failures are duckpot errors."""
 
-    connection: Any
     closed = False
     threads = 1  # that work on this machine may use
     distributed = False  # its data is on other machines, and is best left there
+
+    @property
+    @abstractmethod
+    def connection(self) -> Any:
+        """The database's own connection or session."""
 
     @abstractmethod
     def fetch(self, sql: str, inputs: Inputs | None = None) -> pa.Table:

@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -47,21 +47,23 @@ def is_connection(target: object) -> bool:
 @cache
 def _one_thread(process: int) -> duckdb.DuckDBPyConnection:
     """An empty database that all the engines of a process share. None survives a fork."""
-    return duckdb.connect(config={"threads": 1, "temp_directory": ""})
+    return duckdb.connect(
+        config={"threads": 1, "temp_directory": "", "enable_external_file_cache": False}
+    )
 
 
 class _Leftovers:
     """What must be cleared away, kept apart from the database so that a finalizer can hold it."""
 
-    def __init__(self, con: duckdb.DuckDBPyConnection, owned: bool) -> None:
-        self.con, self.owned = con, owned
+    def __init__(self, con: duckdb.DuckDBPyConnection | None) -> None:
+        self.con, self.owned = con, con is None
         self.process = os.getpid()
         self.folder: Path | None = None
         self.tables: set[str] = set()
         self.unused: list[str] = []
 
     def drop_unused(self) -> None:
-        while self.unused:
+        while self.con is not None and self.unused:
             name = self.unused.pop()
             with suppress(duckdb.Error):  # on a closed connection it is gone already
                 self.con.execute(f"DROP TABLE IF EXISTS {name}").fetchall()
@@ -80,8 +82,6 @@ class _Leftovers:
 class DuckDatabase(Database):
     """Statements take turns on one connection, as the user's temp tables are seen only there."""
 
-    connection: duckdb.DuckDBPyConnection
-
     def __init__(
         self,
         target: duckdb.DuckDBPyConnection | PathLike | None = None,
@@ -93,7 +93,6 @@ class DuckDatabase(Database):
     ) -> None:
         self._lock = threading.RLock()
         self._depth = 0
-        self._plain: duckdb.DuckDBPyConnection | None = None
         self._names = (f"duckpot_{secrets.token_hex(4)}_{i}" for i in itertools.count())
         self._temp_directory = temp_directory
         limit = None if memory_limit is None else f"{memory_limit}B"
@@ -101,26 +100,34 @@ class DuckDatabase(Database):
         self.threads = max(1, threads or os.cpu_count() or 1)
         share = (memory_limit or 2**40) // self.threads
         self._array_bits = (share // 128).bit_length()  # such arrays cannot spill
-        if isinstance(target, duckdb.DuckDBPyConnection):
-            if read_only or any(value is not None for value in settings.values()):
-                raise errors.InputError(
-                    "duckpot changes no setting on your own connection. Set it there yourself."
-                )
-            self.connection, owned = target, False
-        else:
-            with translated():
-                path = ":memory:" if target is None else os.path.expanduser(target)
-                self.connection, owned = duckdb.connect(path, read_only=read_only), True
-        self._leftovers = _Leftovers(self.connection, owned)
+        given = target if isinstance(target, duckdb.DuckDBPyConnection) else None
+        is_set = read_only or any(value is not None for value in settings.values())
+        if given is not None and is_set:
+            raise errors.InputError(
+                "duckpot changes no setting on your own connection. Set it there yourself."
+            )
+        self._settings, self._leftovers = settings, _Leftovers(given)
         self._closer = weakref.finalize(self, self._leftovers.clear)
-        if owned:
-            self._configure(settings)
-        else:
+        if isinstance(target, duckdb.DuckDBPyConnection):
             with suppress(errors.DuckpotError):  # a closed one fails when it is used
                 ((self.threads,),) = self._execute("SELECT current_setting('threads')")
+        elif target is not None or is_set or temp_directory:  # so that a mistake shows at once
+            self._open(":memory:" if target is None else os.path.expanduser(target), read_only)
 
-    def _configure(self, settings: dict[str, object]) -> None:
-        settings |= {
+    @property
+    def connection(self) -> duckdb.DuckDBPyConnection:
+        """Opened on first use: that takes longer than many a question that needs no statement."""
+        return self._leftovers.con or self._open(":memory:")
+
+    def _open(self, path: str, read_only: bool = False) -> duckdb.DuckDBPyConnection:
+        with self._turn(), translated():
+            if self._leftovers.con is None:
+                self._leftovers.con = duckdb.connect(path, read_only=read_only)
+                self._configure()
+            return self._leftovers.con
+
+    def _configure(self) -> None:
+        settings = self._settings | {
             "temp_directory": str(self.scratch() / "spill"),
             "preserve_insertion_order": False,  # so that large results stream
             "perfect_ht_threshold": min(_USUAL_ARRAY_BITS, self._array_bits),
@@ -141,7 +148,7 @@ class DuckDatabase(Database):
             yield
 
     def _status(self) -> str:
-        percent = self.connection.query_progress()
+        percent = self._leftovers.con.query_progress() if self._leftovers.con else 0
         return f"working, {percent:.0f}% of this step" if percent > 0 else "working"
 
     @contextmanager
@@ -193,12 +200,15 @@ class DuckDatabase(Database):
         with self._statement(sql, inputs) as con:
             return con.sql(sql).to_arrow_table()
 
+    @cached_property
+    def _plain(self) -> duckdb.DuckDBPyConnection:
+        cursor = _one_thread(os.getpid()).cursor()
+        cursor.execute("PRAGMA disable_optimizer")
+        return cursor
+
     def fetch_tiny(self, sql: str, inputs: Inputs) -> pa.Table:
         # Threads, the optimizer and a relation's second binding are most of such a query's time.
         with self._turn(), suppress(errors.EngineError), translated():
-            if self._plain is None:
-                self._plain = _one_thread(os.getpid()).cursor()
-                self._plain.execute("PRAGMA disable_optimizer")
             for name, data in inputs.items():  # only this cursor sees them, until they are replaced
                 self._plain.register(name, data)
             rows = self._plain.execute(sql).fetchall()
@@ -260,11 +270,14 @@ class DuckDatabase(Database):
 
     def columns(self, relation: str) -> dict[str, str]:
         with self._statement() as con:
-            described = con.sql(f"SELECT * FROM {relation}")
-            return dict(zip(described.columns, map(str, described.types), strict=True))
+            return _columns(con, relation)
 
     def parquet(self, listing: Listing) -> Scannable:
-        return describe_parquet(self, listing)
+        def unopened(relation: str) -> dict[str, str]:
+            with self._turn(), translated(relation):
+                return _columns(self._plain, relation)
+
+        return describe_parquet(self.columns if self._leftovers.con else unopened, listing)
 
     def table(self, name: str) -> Scannable:
         # A failed lookup would abort the user's transaction, so the catalogue is asked first.
@@ -325,10 +338,18 @@ class DuckDatabase(Database):
 
     def close(self) -> None:
         with self._lock:
-            self.closed, self._plain = True, None
-            if self._leftovers.owned:  # not by the finalizer: the user may still hold it
+            self.closed = True
+            vars(self).pop("_plain", None)
+            if (
+                self._leftovers.owned and self._leftovers.con
+            ):  # not by the finalizer: it may be in use
                 self.connection.close()
             self._closer()
+
+
+def _columns(con: duckdb.DuckDBPyConnection, relation: str) -> dict[str, str]:
+    described = con.sql(f"SELECT * FROM {relation}")
+    return dict(zip(described.columns, map(str, described.types), strict=True))
 
 
 @contextmanager

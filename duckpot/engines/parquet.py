@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import itertools
 import json
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from duckpot.engines.database import Database, Scannable
+from duckpot.engines.database import Scannable
 from duckpot.engines.files import Listing, path_list
 from duckpot.errors import InputError
 from duckpot.sqltext import literal
@@ -22,7 +22,7 @@ _BATCH_ROWS = 2**18  # few enough for the processor's cache
 _PLACES = 4  # row groups, spread over the files, from which levels are estimated
 
 
-def describe_parquet(db: Database, listing: Listing) -> Scannable:
+def describe_parquet(columns: Callable[[str], dict[str, str]], listing: Listing) -> Scannable:
     """The files as one table. A column that some of them lack is missing there."""
     import pyarrow.parquet as pq
 
@@ -44,7 +44,7 @@ def describe_parquet(db: Database, listing: Listing) -> Scannable:
     # It reads every footer once more, so it is used only where the files differ.
     options = "hive_partitioning = false" + ("" if alike else ", union_by_name = true")
     sql = f"read_parquet({path_list(listing.paths)}, {options})"
-    found = Scannable(sql, db.columns(sql), rows, levels=levels)
+    found = Scannable(sql, columns(sql), rows, levels=levels)
     if {"DOUBLE", "FLOAT"}.intersection(found.columns.values()):
         found.sql = sql[:-1] + ", can_have_nan = true)"  # else statistics hide NaN from checks
     if alike and groups:

@@ -169,6 +169,11 @@ class Runner:
         sides = sizing.small_sides(roots) if remote else set()
         for node in cut_points(roots, sides, _CLUSTER_STEPS) if remote else cut_points(roots):
             part = Statement(node, log=log, held=held, raw=raw)
+            if part.tiny:
+                data = self.db.fetch_tiny(part.sql(as_stored=True), part.inputs)
+                held[node] = counting.in_memory(node, list(node.vars), data, part.log)
+                measure(self.db, held[node], node.vars)
+                continue
             table = self.db.hold(part.sql(as_stored=True), part.inputs)
             held[node] = counting.in_database(node, list(node.vars), table, part.log)
             if remote and table.rows <= sizing.SMALL and node not in sides:

@@ -30,6 +30,7 @@ _MOST_GUESSED = 12  # variables of such a table
 _GUESSED_FROM = 64  # columns are looked at for that
 _SUMMED_CELLS = 2**14  # of a table summed in memory for several asks
 _CUBE_CELLS = 2**24
+_GUESSED_CUBE = 2**21  # cells that the processor's cache holds; more take twice as long to fill
 _SMALL_CUBE = 2**18  # cells that cost next to nothing, however few the rows
 _SHARED_CUBE = 2**16  # cells of each of several cubes
 _LEAST_ROOM = 2**23  # bytes of cubes that a pass may fill, even with the cache off
@@ -142,10 +143,10 @@ class Scans:
         if sum(cells(names, sizes) for names in wanted) > room:
             return {}
         if earlier is not None and len(wanted) == 1:
-            extras = [
-                name for name in self._guesses(table, wanted[0], earlier) if can_tally(table, name)
-            ]
-            wanted = [widen(wanted[0], extras[:_MOST_GUESSED], sizes, limit)]
+            guesses = self._guesses(table, wanted[0], earlier)[:_MOST_GUESSED]
+            extras = [name for name in guesses if can_tally(table, name)]
+            asked = widen(wanted[0], [name for name in extras if name in earlier], sizes, limit)
+            wanted = [widen(asked, extras, sizes, min(limit, _GUESSED_CUBE))]
         threads = self.db.threads
         if not (cubes := pays(table, wanted, threads) and tally(table, wanted, 2 * limit, threads)):
             return {}

@@ -32,7 +32,7 @@ def measure(db: Database, table: Table, names: Iterable[str]) -> None:
         head = table.head(db, lacking, _HEAD)
     else:
         assert isinstance(table, Relation)
-        head = table.sample(lacking, _HEAD) if table.sample and table.rows > _HEAD else None
+        head = table.sample(lacking, _HEAD) if table.sample else None
         if head is None:
             columns = ", ".join(table.computed.get(name, quote(name)) for name in lacking)
             head = db.fetch(f"SELECT {columns} FROM {table.sql} LIMIT {_HEAD}")

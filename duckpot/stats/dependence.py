@@ -10,14 +10,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from duckpot import algebra, coded, groups
+from duckpot import algebra, coded, groups, reshape
 from duckpot.arguments import Names
 from duckpot.engines.runner import Output
 from duckpot.errors import InputError, UndefinedError
-from duckpot.groups import over
 from duckpot.nodes import Combine, Map, Node, Source, Weight, intern
 from duckpot.pot import Pot, collect
-from duckpot.sqltext import quote
 from duckpot.tables import Memory
 from duckpot.terms import Formula
 from duckpot.variables import PVAL
@@ -41,9 +39,10 @@ def _contingency(cells: Node, x: Sequence[str], y: Sequence[str], given: Sequenc
     """
     row, column, total = groups.spare(cells.vars, "in_row", "in_column", "in_all")
     margins = {row: [*given, *x], column: [*given, *y], total: given}
-    sums = groups.window(
-        cells, {n: f"NULLIF(sum(pval) {over(by)}, 0)" for n, by in margins.items()}
-    )
+    sums = cells
+    for name, by in margins.items():  # joins, which are four times as quick as windows here
+        margin = groups.aggregate(cells, by, {name: "NULLIF(sum(pval), 0)"}, algebra.ONE)
+        sums = algebra.product(sums, margin)
     expected = f"({row} / {total} * {column})"
     rows, columns = (f"round(sum(pval / {margin}))" for margin in (row, column))
     is_full = f"count({expected}) = {rows} * {columns}"
@@ -145,10 +144,7 @@ def associations(p: Pot, vars: Names = None, target: str | None = None) -> pa.Ta
     if not pairs:
         raise InputError(f"Associations need at least two variables, not only {names}.")
     tables = collect([p[list(pair)] for pair in pairs])
-    roots = [
-        _contingency(groups.relative(stack, ["pair"]), ["x"], ["y"], ["pair"])
-        for stack in _stacked([table._node for table in tables])
-    ]
+    roots = _contingencies([table._node for table in tables])
     found = pa.concat_tables(p._engine.fetch([Output(root) for root in roots])).sort_by("pair")
     _, nats, chi2, rows, columns, mass = (column.to_numpy() for column in found.columns)
     if len(mass) < len(pairs) or not mass.all():
@@ -161,12 +157,12 @@ def associations(p: Pot, vars: Names = None, target: str | None = None) -> pa.Ta
     return table.take(np.argsort(-bits.round(12), kind="stable"))
 
 
-def _stacked(tables: Sequence[Node]) -> list[Node]:
-    """Computed tables on two variables, as tables on `pair`, `x` and `y`.
+def _contingencies(tables: Sequence[Node]) -> list[Node]:
+    """`_contingency` of computed tables on two variables, with the number `pair` of each first.
 
     Those small enough to be in memory become one, since each statement costs milliseconds.
     """
-    small, large = [], []
+    small, roots = [], list[Node]()
     for pair, node in enumerate(tables):
         table = node.table if isinstance(node, Source) else None
         if isinstance(table, Memory) and not table.log:
@@ -174,10 +170,11 @@ def _stacked(tables: Sequence[Node]) -> list[Node]:
             pvals = table.data[PVAL].cast(pa.float64(), safe=False)
             small.append(pa.table([np.full(len(x), pair), x, y, pvals], ["pair", "x", "y", PVAL]))
         else:
-            texts = (Formula(f"CAST({quote(n)} AS VARCHAR)", (n,), "VARCHAR") for n in node.vars)
-            columns = (
-                ("pair", Formula(f"CAST({pair} AS BIGINT)", type="BIGINT")),
-                *zip("xy", texts, strict=True),
-            )
-            large.append(intern(Map(node, columns)))
-    return large + ([Pot(pa.concat_tables(small))._node] if small else [])
+            named = reshape.rename(node, dict(zip(node.vars, "xy", strict=True)))
+            alone = _contingency(groups.relative(named), ["x"], ["y"], [])
+            number = Formula(f"CAST({pair} AS BIGINT)", type="BIGINT")
+            roots.append(intern(Map(alone, (("pair", number), *algebra.refs(alone.vars)))))
+    if small:
+        stack = groups.relative(Pot(pa.concat_tables(small))._node, ["pair"])
+        roots.append(_contingency(stack, ["x"], ["y"], ["pair"]))
+    return roots

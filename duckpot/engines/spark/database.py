@@ -49,12 +49,15 @@ class SparkDatabase(Database):
             raise EngineError("duckpot needs a classic SparkSession, not one of Spark Connect.")
         if session.sparkContext._jsc is None:
             raise EngineError(STOPPED)
-        self.connection = session
         with translated():
             self._session = Session(session)
             self._storage = Storage(self._session)
         self._driver = DuckDatabase(temp_directory=temp_directory)
         self._on_driver: weakref.WeakValueDictionary[str, Held] = weakref.WeakValueDictionary()
+
+    @property
+    def connection(self) -> Any:
+        return self._session.user
 
     @contextmanager
     def running(self) -> Iterator[None]:
