@@ -18,6 +18,7 @@ Sampler = Callable[[Sequence[str], int], pa.Table | None]
 # Some columns of all the rows, shared among at most so many iterators that can run at once.
 Batches = Callable[[Sequence[str], int], list[Iterator[list[pa.Array]]]]
 
+BATCH_ROWS = 2**18  # few enough for the processor's cache
 SIMPLE_TYPES = {  # whose values Python and SQL spell alike
     "BIGINT": pa.int64(), "INTEGER": pa.int32(), "TINYINT": pa.int8(), "DOUBLE": pa.float64(),
     "VARCHAR": pa.string(), "BOOLEAN": pa.bool_(),
@@ -79,6 +80,11 @@ class Memory(Table):
     def nbytes(self) -> int:
         """The memory that it takes."""
         return int(self.data.nbytes)
+
+    def batches(self, names: Sequence[str], parts: int) -> list[Iterator[list[pa.Array]]]:
+        """As `Batches`."""
+        whole = self.data.select(list(map(column_name, names))).to_batches(BATCH_ROWS)
+        return [(batch.columns for batch in whole[i::parts] if len(batch)) for i in range(parts)]
 
     def _measure(self) -> float:
         low = high = 1.0

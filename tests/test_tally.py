@@ -50,7 +50,7 @@ def passes(monkeypatch):
 
     def spy(*arguments):
         cubes = tally.tally(*arguments)
-        calls.append(cubes is not None)
+        calls.append(bool(cubes))
         return cubes
 
     monkeypatch.setattr(scans, "tally", spy)
@@ -73,6 +73,16 @@ def test_every_kind_of_label(engine, tmp_path, passes, options):
 def test_floats(engine, parquet, passes, kind):
     path = parquet({"x": pa.array([-0.0, 0.0, float("nan"), None, 0.5], kind)})
     assert repr(engine.read(path).to_dict()) == "{(0.0,): 2, (0.5,): 1, (None,): 2}"
+    assert passes == [True]
+
+
+def test_a_frame(engine, passes, monkeypatch):
+    monkeypatch.setattr(scans, "_SMALL", 100)
+    monkeypatch.setattr("duckpot.tables.BATCH_ROWS", 77)
+    table = rows(1000)
+    pot, pairs = engine.read(table), list(itertools.pairwise(table.column_names))
+    for pair, counted in zip(pairs, dp.collect(pot[pair] for pair in pairs), strict=True):
+        assert counted.to_dict() == by_loop(table, pair)
     assert passes == [True]
 
 

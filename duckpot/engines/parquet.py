@@ -15,10 +15,10 @@ from duckpot.engines.database import Scannable
 from duckpot.engines.files import Listing, path_list
 from duckpot.errors import InputError
 from duckpot.sqltext import literal
+from duckpot.tables import BATCH_ROWS
 from duckpot.variables import Var, type_of
 
 _LEVELS = "duckpot_levels"
-_BATCH_ROWS = 2**18  # few enough for the processor's cache
 _PLACES = 4  # row groups, spread over the files, from which levels are estimated
 
 
@@ -86,7 +86,7 @@ def _batches(
         for path, own in itertools.groupby(waiting, key=lambda group: group[0]):
             with pq.ParquetFile(path, metadata=footers[path], buffer_size=2**20, **options) as file:
                 for _, group in own:
-                    for batch in file.iter_batches(_BATCH_ROWS, [group], stored, False):
+                    for batch in file.iter_batches(BATCH_ROWS, [group], stored, False):
                         yield [
                             _repeated(folders[n][path], len(batch)) if n in folders else batch[n]
                             for n in names

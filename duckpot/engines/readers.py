@@ -130,7 +130,7 @@ def relation(found: Scannable, request: Request, label: str) -> Relation:
         rows=found.rows,
         distinct=dict(found.distinct),
         sample=found.sample,
-        batches=batches if found.batches and not columns.spread else None,
+        batches=batches if found.batches else None,
         sql=found.sql,
         keeps=found.keeps,
         computed=computed,

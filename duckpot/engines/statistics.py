@@ -22,7 +22,7 @@ def measure(db: Database, table: Table, names: Iterable[str]) -> None:
     """Fill in the table's `distinct` and `sampled` for these variables."""
     if table.spread:
         table.distinct[table.spread] = len(table.weights)
-    lacking = [name for name in names if name not in table.distinct]
+    lacking = [name for name in dict.fromkeys(names) if name not in table.distinct]
     if not lacking or table.rows is None:
         return
     if isinstance(table, Memory):

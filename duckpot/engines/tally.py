@@ -1,4 +1,4 @@
-"""Counting the rows of Parquet files into cubes, on the codes that the files already have.
+"""Counting the rows of Parquet files and frames into cubes, on the codes that they already have.
 
 Parquet stores a column of few labels as numbers into a dictionary, and Arrow hands those over as
 they are. Adding them up in an array is several times quicker than grouping on the labels, and
@@ -12,13 +12,14 @@ import threading
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
+from weakref import WeakSet
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from duckpot.engines.cubes import Cube
-from duckpot.tables import Relation, Table
+from duckpot.tables import Memory, Relation, Table
 from duckpot.variables import PVAL
 
 _TYPES = {
@@ -33,12 +34,21 @@ _EXACT_SIZE = 2**18  # cells up to which a cube grows by no more than it must
 _THREAD_ROWS = 2**18  # that keep one more of the database's threads busy
 _THREADS_PER_AXIS = 1.5  # a column's time in the database, over a cube's time under Python's lock
 _UNUSUAL = (OSError, ValueError, TypeError, KeyError, OverflowError, pa.ArrowException)
+_GIVEN_UP: WeakSet[Table] = WeakSet()
 
 
-def can_tally(table: Table, name: str) -> bool:
-    """Whether a variable of a table, which must have been measured, can be an axis."""
-    if not isinstance(table, Relation) or table.batches is None:
-        return False
+class _OutgrownError(OverflowError):
+    """There are more labels than were estimated."""
+
+
+def can_read(table: Table) -> bool:
+    """Whether a table's rows can be had in batches, with plain weights."""
+    has_batches = isinstance(table, Relation | Memory) and table.batches is not None
+    return has_batches and not (table.spread or table.log or table in _GIVEN_UP)
+
+
+def is_axis(table: Table, name: str) -> bool:
+    """Whether a variable, which must have been measured, can be an axis."""
     return table.vars[name].type in _TYPES and table.distinct[name] <= _MOST_LEVELS
 
 
@@ -55,9 +65,9 @@ def cell_bytes(table: Table) -> int:
 
 def tally(
     table: Table, wanted: Sequence[Collection[str]], most_cells: float, threads: int
-) -> list[Cube] | None:
-    """A cube for each set of variables, or None if one outgrows `most_cells` or cannot be made."""
-    assert isinstance(table, Relation) and table.batches
+) -> list[Cube]:
+    """A cube for each set of variables, or none at all if one outgrows `most_cells` or cannot be made."""
+    assert isinstance(table, Relation | Memory) and table.batches is not None
     axes = {
         name: _Axis(table.distinct[name]) for name in table.vars if any(name in w for w in wanted)
     }
@@ -94,10 +104,12 @@ def tally(
             finally:
                 stop.set()
         return [array.cube(table) for array in arrays]
-    except _UNUSUAL:
+    except _UNUSUAL as error:
+        if not isinstance(error, _OutgrownError):
+            _GIVEN_UP.add(table)
         for name, axis in axes.items():
-            table.distinct[name] = max(table.distinct[name], len(axis.codes))
-        return None
+            table.distinct[name] = max(axis.expected, len(axis.codes))
+        return []
 
 
 def _weights(column: pa.Array) -> NDArray[np.float64]:
@@ -134,7 +146,7 @@ class _Axis:
         with self._lock:
             codes = [self.codes.setdefault(label, len(self.codes)) for label in labels]
         if len(self.codes) > 2 * _MOST_LEVELS:
-            raise OverflowError(len(self.codes))
+            raise _OutgrownError(len(self.codes))
         return _Column(places, np.array(codes, np.intp))
 
     def _split(self, column: pa.Array) -> tuple[NDArray[Any], list[Any]]:
@@ -148,6 +160,9 @@ class _Axis:
                 if high - low < min(1.25 * self.expected + 2, 2 ** (8 * values.itemsize - 1)):
                     return values - low if low else values, list(range(low, high + 1))
             encoded = column.dictionary_encode()
+            if len(encoded.dictionary) > 2 * _MOST_LEVELS:
+                self.expected = len(encoded.dictionary)
+                raise _OutgrownError(self.expected)
             column, labels = encoded.indices, encoded.dictionary.to_pylist()
             if pa.types.is_floating(encoded.dictionary.type):  # NaN is missing, and -0.0 is 0.0
                 labels = [label + 0.0 if label == label else None for label in labels]
@@ -190,7 +205,7 @@ class _Counts:
             needed = [len(axis.codes) for axis in self._axes.values()]
             if any(need > size for need, size in zip(needed, old.shape, strict=True)):
                 if math.prod(needed) > self._most_cells:
-                    raise OverflowError(needed)
+                    raise _OutgrownError(needed)
                 spare = 0.25 * (old.size > _EXACT_SIZE)
                 shape = [
                     max(need, int(size * (1 + spare))) if need > size else size

@@ -21,6 +21,11 @@ class Ask(NamedTuple):
     keep: frozenset[str]
     conditions: frozenset[Term] = _NONE
 
+    @property
+    def lifted(self) -> Ask:
+        """The ask with its conditions left for later, and their variables kept instead."""
+        return Ask(self.keep | names_in(self.conditions))
+
     def within(self, other: Ask) -> bool:
         """Whether this can be derived from the answer to `other`."""
         return (
