@@ -66,7 +66,7 @@ def cell_bytes(table: Table) -> int:
 def tally(
     table: Table, wanted: Sequence[Collection[str]], most_cells: float, threads: int
 ) -> list[Cube]:
-    """A cube for each set of variables, or none at all if one outgrows `most_cells` or cannot be made."""
+    """A cube for each set of variables; none if one outgrows `most_cells` or cannot be made."""
     assert isinstance(table, Relation | Memory) and table.batches is not None
     axes = {
         name: _Axis(table.distinct[name]) for name in table.vars if any(name in w for w in wanted)
