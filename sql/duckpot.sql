@@ -184,8 +184,10 @@ CASE WHEN first_cell >= '!' AND first_cell <> first_name
                        || 'file in a CTE with read_csv(path, all_varchar = true).', cells::VARCHAR))
      ELSE trim(_pot_concat(cells, '')) <> '' END;
 
+-- Accents are composed, however they were typed. nfc_normalize would stop at a NUL.
 CREATE OR REPLACE MACRO _pot_trim(cell) AS
-CASE WHEN prefix(cell, ' ') OR suffix(cell, ' ') THEN nullif(trim(cell), '') ELSE cell END;
+CASE WHEN strlen(cell) > length(cell) AND NOT contains(cell, chr(0)) THEN nfc_normalize(trim(cell))
+     WHEN prefix(cell, ' ') OR suffix(cell, ' ') THEN nullif(trim(cell), '') ELSE cell END;
 
 -- Nothing is left to the sniffer, which drops rows and merges labels. Every column is text.
 CREATE OR REPLACE MACRO _pot_sql_csv(files, extension) AS format($$(

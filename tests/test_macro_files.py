@@ -40,9 +40,18 @@ def saved(path: Path, text: str) -> str:
         "region,plan,n\nNorth,free,1200\n\n,,\n , ,\nSüd,pro,7\n\n",
         "region,plan,n,\nNorth,free,1200,\nSüd,pro,7,\n",
         '"","region","plan","n"\n"1","North","free",1200\n"2","Süd","pro",7\n',
+        "region,plan,n\nNorth,free,1200\nSu\u0308d,pro,3\nSüd,pro,4\n",
         "region,plan,n\nNorth,free,1200\nregion,plan,n\nSüd,pro,7\n",
     ],
-    ids=["excel", "spaces", "empty rows", "trailing comma", "row names", "repeated header"],
+    ids=[
+        "excel",
+        "spaces",
+        "empty rows",
+        "trailing comma",
+        "row names",
+        "accents",
+        "repeated header",
+    ],
 )
 def test_untidy_csv_gives_the_clean_result(sql: Runner, tmp_path: Path, text: str) -> None:
     path = saved(tmp_path / "t.csv", text)
@@ -57,8 +66,9 @@ def test_untidy_csv_gives_the_clean_result(sql: Runner, tmp_path: Path, text: st
         ("k,v\nno,1\nF,1\nNA,1\n#1,1\n,1\n", {(k,): 1 for k in ["no", "F", "NA", "#1", None]}),
         ("k,2020\nx,1\n", {("x", "1"): 1}),
         ("k,pval\n", {}),
+        ("k,pval\né\0a,1\né\0b,2\n", {("é\0a",): 1, ("é\0b",): 2}),
     ],
-    ids=["late zeros", "late quotes", "labels", "number in header", "header only"],
+    ids=["late zeros", "late quotes", "labels", "number in header", "header only", "NUL"],
 )
 def test_csv_labels_are_kept(sql: Runner, tmp_path: Path, text: str, expected: Any) -> None:
     variables = ["k", "2020"] if "2020" in text else ["k"]
