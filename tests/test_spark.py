@@ -304,7 +304,8 @@ def test_other_failures_are_short(spark, cluster, both, tmp_path, parquet, capfd
         (lambda: cluster.table("nope"), dp.InputError, "no table or view 'nope'"),
         (lambda: cluster.sql("CREATE TABLE t (a INT)"), dp.InputError, "one SELECT"),
         (lambda: both[0].where("nope(a)").prob("a").to_dict(), dp.EngineError, "(?i)nope"),
-        (lambda: both[0].where("c > 1").to_dict(), dp.InputError, "'yes'|'no'"),
+        (lambda: both[0].where("c > 1").to_dict(), dp.InputError, "'c' holds text"),
+        (lambda: both[0].where("c::INT > 1").to_dict(), dp.InputError, "'yes'|'no'"),
     ]:
         with pytest.raises(kind, match=words) as caught:
             attempt()
@@ -416,3 +417,12 @@ def test_the_documentation(spark, tmp_path, monkeypatch):
     examples = doctest.DocTestParser().get_doctest(text, {"spark": spark}, page.name, None, 0)
     result = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(examples)
     assert result.attempted and not result.failed
+
+
+def test_parquet_keeps_the_order_of_levels(cluster, tmp_path):
+    sizes = dp.Pot({"size": ["high", "low"]}).with_levels("size", ["low", "mid", "high"])
+    sizes.to_parquet(tmp_path / "first.parquet")
+    cluster.read(tmp_path / "first.parquet").to_parquet(tmp_path / "second.parquet")
+    for engine in cluster, dp:
+        smoothed = engine.read(tmp_path / "second.parquet") + 1
+        assert list(smoothed.to_dict().items()) == [(("low",), 2), (("mid",), 1), (("high",), 2)]

@@ -18,6 +18,7 @@ from duckpot.errors import SPARK_FRAME, InputError
 from duckpot.tables import Batches, Relation, Sampler, Table
 
 Inputs = Mapping[str, pa.Table]  # Arrow tables that a statement reads, by the name it uses
+Metadata = Mapping[str, str] | None  # for the footer of a Parquet file
 
 
 @dataclass(eq=False)
@@ -117,7 +118,9 @@ class Database(ABC):
         """A user's query."""
 
     @abstractmethod
-    def copy(self, sql: str, inputs: Inputs | None, path: str, options: str) -> None:
+    def copy(
+        self, sql: str, inputs: Inputs | None, path: str, options: str, metadata: Metadata = None
+    ) -> None:
         """Write the result of a query to one file, with the options of DuckDB's COPY."""
 
     @abstractmethod

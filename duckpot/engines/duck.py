@@ -21,7 +21,7 @@ import duckdb
 import pyarrow as pa
 
 from duckpot import errors
-from duckpot.engines.database import Database, Held, Inputs, Scannable
+from duckpot.engines.database import Database, Held, Inputs, Metadata, Scannable
 from duckpot.engines.failures import translated
 from duckpot.engines.files import Listing, PathLike
 from duckpot.engines.parquet import describe_parquet
@@ -307,7 +307,12 @@ class DuckDatabase(Database):
                 found.computed[name] = f"CAST({quote(name)} AS VARCHAR)"
         return found
 
-    def copy(self, sql: str, inputs: Inputs | None, path: str, options: str) -> None:
+    def copy(
+        self, sql: str, inputs: Inputs | None, path: str, options: str, metadata: Metadata = None
+    ) -> None:
+        if metadata:
+            pairs = ", ".join(f"{key}: {literal(value)}" for key, value in metadata.items())
+            options += f", KV_METADATA {{{pairs}}}"
         self._execute(f"COPY ({sql}) TO {literal(path)} ({options}, USE_TMP_FILE false)", inputs)
 
     def create_table(self, sql: str, inputs: Inputs | None, name: str, replace: bool) -> None:

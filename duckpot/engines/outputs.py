@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from duckpot.compiler import Statement
 from duckpot.engines.files import PathLike, replacing
-from duckpot.engines.parquet import levels_option
+from duckpot.engines.parquet import levels_metadata
 from duckpot.engines.runner import Output, Runner
 from duckpot.nodes import Node
 from duckpot.sqltext import literal
@@ -21,8 +21,8 @@ def write_parquet(runner: Runner, output: Output, path: PathLike) -> None:
     """Stream the result into a Parquet file, which appears only when it is whole."""
 
     def write(output: Output, last: Statement) -> None:
-        options = "FORMAT parquet" + levels_option(last.root.vars.values())
-        runner.db.copy(output.sql(last, lasting=True), last.inputs, partial, options)
+        sql, levels = output.sql(last, lasting=True), levels_metadata(last.root.vars.values())
+        runner.db.copy(sql, last.inputs, partial, "FORMAT parquet", levels)
 
     with runner.db.replacing(path) as partial:
         runner.run([output], write)

@@ -36,7 +36,7 @@ def describe_parquet(columns: Callable[[str], dict[str, str]], listing: Listing)
                 rows += file.metadata.num_rows
                 groups += [(path, group) for group in range(file.metadata.num_row_groups)]
                 if first is None:
-                    first, levels = file.metadata.schema, _declared_levels(file)
+                    first, levels = file.metadata.schema, declared_levels(file)
                 alike = alike and file.metadata.schema.equals(first)
         except (OSError, ValueError, pa.ArrowException) as error:
             raise InputError(f"Cannot read {path} as Parquet: {error}") from None
@@ -115,15 +115,15 @@ def _sample(groups: Sequence[tuple[str, int]], names: Sequence[str], rows: int) 
         return None
 
 
-def levels_option(variables: Iterable[Var]) -> str:
-    """The option of COPY that stores declared levels, which DuckDB would write as plain labels."""
+def levels_metadata(variables: Iterable[Var]) -> dict[str, str]:
+    """What stores declared levels, which a database writes as plain labels."""
     simple = (var for var in variables if var.kind in ("text", "integer", "float", "boolean"))
     levels = {var.name: var.levels for var in simple if var.levels}
-    return f", KV_METADATA {{{_LEVELS}: {literal(json.dumps(levels))}}}" if levels else ""
+    return {_LEVELS: json.dumps(levels)} if levels else {}
 
 
-def _declared_levels(file: Any) -> dict[str, tuple[Any, ...]]:
-    """The levels that `levels_option` stored, or those of ordered categoricals."""
+def declared_levels(file: Any) -> dict[str, tuple[Any, ...]]:
+    """The levels that `levels_metadata` stored, or those of ordered categoricals."""
     if stored := (file.metadata.metadata or {}).get(_LEVELS.encode()):
         return {name: tuple(levels) for name, levels in json.loads(stored).items()}
     fields = file.schema_arrow

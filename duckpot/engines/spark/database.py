@@ -18,9 +18,10 @@ from pyspark.sql import DataFrame, SparkSession
 
 from duckpot.compiler.dialects import to_spark
 from duckpot.compiler.spark_text import is_uri, reads_spark, spark_relation
-from duckpot.engines.database import Database, Held, Inputs, Scannable
+from duckpot.engines.database import Database, Held, Inputs, Metadata, Scannable
 from duckpot.engines.duck import DuckDatabase
 from duckpot.engines.files import Listing, PathLike, Patterns, path_list
+from duckpot.engines.parquet import declared_levels
 from duckpot.engines.spark.columns import column_types, from_arrow
 from duckpot.engines.spark.failures import STOPPED, translated
 from duckpot.engines.spark.parquet import read_parquet
@@ -111,12 +112,15 @@ class SparkDatabase(Database):
         finally:
             path.unlink(missing_ok=True)
 
-    def _download(self, sql: str, inputs: Inputs | None, path: str) -> None:
+    def _download(
+        self, sql: str, inputs: Inputs | None, path: str, metadata: Metadata = None
+    ) -> None:
         with self._statement(sql, inputs) as frame:
             batches = self._session.batches(frame)
             with pq.ParquetWriter(path, batches.schema) as file:
                 for batch in batches:
                     file.write_batch(batch)
+                file.add_key_value_metadata(metadata or {})
 
     def columns(self, relation: str) -> dict[str, str]:
         if not reads_spark(relation):
@@ -137,7 +141,10 @@ class SparkDatabase(Database):
     def parquet(self, listing: Listing) -> Scannable:
         assert isinstance(listing, ClusterListing)
         with self._calling() as session:
-            return self._described(*read_parquet(session, listing))
+            found = self._described(*read_parquet(session, listing))
+            with listing.open(listing.paths[0]) as first:
+                found.levels = declared_levels(pq.ParquetFile(first))
+            return found
 
     def table(self, name: str) -> Scannable:
         with self._calling() as session:
@@ -190,14 +197,16 @@ class SparkDatabase(Database):
         given = os.fspath(path)
         return self._storage.replacing(given) if is_uri(given) else super().replacing(path)
 
-    def copy(self, sql: str, inputs: Inputs | None, path: str, options: str) -> None:
+    def copy(
+        self, sql: str, inputs: Inputs | None, path: str, options: str, metadata: Metadata = None
+    ) -> None:
         if is_uri(path):
             with self._statement(sql, inputs) as frame:
                 frame.write.parquet(path)
         elif reads_spark(sql):
-            self._download(sql, inputs, path)
+            self._download(sql, inputs, path, metadata)
         else:
-            self._driver.copy(sql, inputs, path, options)
+            self._driver.copy(sql, inputs, path, options, metadata)
 
     def create_table(self, sql: str, inputs: Inputs | None, name: str, replace: bool) -> None:
         with self._statement(sql, inputs) as frame:
