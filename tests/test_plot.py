@@ -101,6 +101,25 @@ def test_a_rate_along_a_number_is_drawn_as_it_is():
     assert not ax.collections
 
 
+def test_a_conditional_table_shows_its_zeros():
+    ages = [1.5, *range(2, 40)]
+    lived = [age < 10 or age == 39 for age in ages]
+    people = Pot({"age": [*ages, None], "lived": [*lived, True], "pval": [1] * 39 + [13]})
+    shares = people.prob("lived", given="age")
+    both, one = shares.plot(), shares[{"lived": True}].plot()
+    assert both.lines[1].get_ydata().tolist() == one.lines[0].get_ydata().tolist() == lived
+    assert "25% of the mass" in notes(both)
+    older = shares.where("age > 5")[{"lived": True}].plot(kind="curves")
+    assert older.lines[0].get_xdata().tolist() == list(range(6, 40))
+    bars = people.prob("lived", "age", where="age IN (9, 10)")[{"lived": True}].plot()
+    assert [bar.get_height() for bar in bars.patches] == [1, 0]
+
+
+def test_no_line_crosses_absent_cells():
+    (line,) = Pot({"x": [1, 2, 3, 9], "pval": [0.5, 0.7, 0.6, 0.9]}).plot(kind="curves").lines
+    assert line.get_linestyle() == "None" and line.get_xdata().tolist() == [1, 2, 3, 9]
+
+
 def test_uneven_values_become_a_histogram_that_accounts_for_all_the_mass():
     ax = Pot({"x": [*np.random.default_rng(0).normal(size=150), *[None] * 50]}).plot()
     assert ax.lines[0].get_ydata()[::2].sum() == 150

@@ -8,7 +8,7 @@ from duckpot.arguments import share, whole_number
 from duckpot.errors import InputError, UndefinedError, import_extra
 from duckpot.nodes import Normalize
 from duckpot.plot import canvas, continuous, discrete
-from duckpot.plot.reduction import is_time, on_axis, scale
+from duckpot.plot.reduction import conditioning, is_time, on_axis, scale
 from duckpot.pot import Pot
 
 Kind = Literal["bars", "curves", "heatmap"]
@@ -36,7 +36,10 @@ def draw(
     if most and kind is None and len(pot.vars) == 1:
         kind = "bars"
     mass = None if mass is None else share(mass, "mass", ends=False)
-    node, held = pot._node, pot.cache()
+    node, held, groups = pot._node, pot.cache(), conditioning(pot)
+    groups = None if groups is None else groups.cache()
+    if groups is not None and groups.vars == pot.vars:
+        held = (held + groups * 0).cache()
     if not float(held.max_to()):
         raise UndefinedError(
             "There is nothing to plot: no cell has mass. If the values are only too small for a "
@@ -55,7 +58,7 @@ def draw(
     if kind != "curves" and len(axes) == len(pot.vars) == 2:
         ax, notes = continuous.surface(held, ax, value)
     elif axes and kind != "heatmap":
-        ax, notes = continuous.curves(held, ax, value, axes[-1], ranking, most, mass)
+        ax, notes = continuous.curves(held, ax, value, axes[-1], ranking, groups, most, mass)
     elif kind == "bars" or len(pot.vars) == 1:
         ax, notes = discrete.bars(held, ax, value, ranking, most)
     else:

@@ -44,25 +44,37 @@ def _curve(pot: Pot, axis: Scale, additive: bool) -> _Curve:
 
 
 def curves(
-    pot: Pot, ax: Any, value: str, name: str, ranking: Pot, most: int | None, mass: float | None
+    pot: Pot,
+    ax: Any,
+    value: str,
+    name: str,
+    ranking: Pot,
+    groups: Pot | None,
+    most: int | None,
+    mass: float | None,
 ) -> tuple[Any, list[str]]:
     """A curve along `name` for each combination of the other variables."""
     others = [each for each in pot.vars if each != name]
     placed = on_axis(pot, name).cache()
+    points = scale(placed, name).size
+    defined = on_axis(groups, name) if groups is not None and name in groups.vars else None
     cut = largest(pot, others, most or len(COLOURS), ranking)
     totals = cut.of(pot)[others].to_dict()
     keys = [key for key in cut.keys if totals[key]]
     each_is_one = all(math.isclose(totals[key], 1) for key in keys)
-    is_distribution = each_is_one or math.isclose(float(pot[None]), 1)
+    is_distribution = defined is None and (each_is_one or math.isclose(float(pot[None]), 1))
     is_float = pot._node.vars[name].kind == "float"
-    shaded = mass if each_is_one and not is_time(pot, name) else None
+    shaded = mass if is_distribution and each_is_one and not is_time(pot, name) else None
 
     ax = canvas.new_axes(ax, 7.4 if others else 6.4, 3.8)
     handles, texts, summed, thinned = [], [], False, False
     for key in keys:
-        series = placed[dict(zip(others, key, strict=True))]
+        levels = dict(zip(others, key, strict=True))
+        series = placed[levels]
         if not float(series[None]):
             continue
+        if defined is not None:
+            series += defined[{n: x for n, x in levels.items() if n in defined.vars}] * 0
         near, axis = series, scale(series, name)
         if is_distribution:
             near, axis = zoomed(series, axis)
@@ -71,8 +83,12 @@ def curves(
         thinned |= curve.thinned and not (is_float and is_distribution)  # a fine grid is smooth
         y = curve.y / curve.width if is_distribution and (is_float or curve.stepped) else curve.y
         colour = COLOURS[len(ax.lines) % len(COLOURS)]
-        marker = "o" if len(y) <= _MOST_MARKED and not curve.stepped else None
-        handles += ax.plot(curve.x, y, color=colour, marker=marker, markersize=4)
+        # A line across a gap would hide the cells that are absent there.
+        has_gaps = not axis.even or axis.size == 2 < points
+        dotted = has_gaps and defined is None and not curve.stepped
+        marker = "o" * (len(y) <= _MOST_MARKED and not curve.stepped)
+        style = marker or "." if dotted else f"{marker}-"
+        handles += ax.plot(curve.x, y, style, color=colour, markersize=4)
         texts.append(label(key))
         if shaded:
             low, high = series.interval(name, shaded)
@@ -95,7 +111,10 @@ def curves(
     ax.set_ylim(0, headroom * max((np.max(line.get_ydata()) for line in ax.lines), default=1))
     ax.margins(x=0.01)
     histogram = f"The levels of {label([name])} are summed in equal bins." * summed
-    return ax, [cut.note, histogram, _THINNED * thinned, _unplaced(pot, placed)]
+    lost = (
+        _unplaced(pot, placed) if groups is None or defined is None else _unplaced(groups, defined)
+    )
+    return ax, [cut.note, histogram, _THINNED * thinned, lost]
 
 
 def _span(low: float, high: float) -> str:

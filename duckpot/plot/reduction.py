@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from duckpot import algebra, groups, reshape
+from duckpot.nodes import Contract, Filter, Normalize
 from duckpot.plot.canvas import label
 from duckpot.pot import Pot
 from duckpot.sqltext import literal, quote
-from duckpot.terms import Formula
+from duckpot.terms import Formula, Term
 
 _TAIL = 1e-4  # of the mass, that zooming in may leave out on each side
 _NARROW = 0.35  # of an axis: a distribution in less than this is zoomed in on
@@ -41,6 +42,23 @@ def largest(pot: Pot, names: Sequence[str], most: int, ranking: Pot) -> Cut:
     what = "levels" if len(names) == 1 else "combinations"
     note = f"Showing the top {most} of {count:,} {what} of {label(names)}."
     return Cut(list(chosen.to_dict()), note, chosen)
+
+
+def conditioning(pot: Pot) -> Pot | None:
+    """If `pot` is a conditional table or a slice of one, the counts of its groups.
+
+    In those groups an absent cell is a share of zero. Elsewhere the share is undefined.
+    """
+    node, terms = pot._node, list[Term]()
+    while isinstance(node, Filter) or isinstance(node, Contract) and len(node.factors) == 1:
+        terms += node.conditions if isinstance(node, Filter) else ()
+        (node,) = node.children
+    if not isinstance(node, Normalize) or not (given := [n for n in pot.vars if n in node.given]):
+        return None
+    terms = [term for term in terms if term.names.intersection(node.given)]
+    if not all(term.names <= set(node.given) for term in terms):
+        return None
+    return pot._new(algebra.project(algebra.keep_rows(node.child, terms), given))
 
 
 class Scale(NamedTuple):
