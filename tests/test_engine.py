@@ -249,3 +249,9 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "polars", None)
     with pytest.raises(dp.MissingExtraError, match="'polars' extra"):
         Pot(ROWS).to_polars()
+
+
+def test_connecting_keeps_a_pending_result():
+    connection = duckdb.connect().execute("SELECT 42")
+    dp.connect(connection)
+    assert connection.fetchall() == [(42,)]

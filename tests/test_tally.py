@@ -89,6 +89,7 @@ def test_a_frame(engine, passes, monkeypatch):
 def test_a_cube_that_grows_while_threads_fill_it(tmp_path, passes, monkeypatch):
     monkeypatch.setattr(tally, "_EXACT_SIZE", 10)
     monkeypatch.setattr(tally, "_FUSED", 12)
+    monkeypatch.setattr(tally, "_BATCH_COST", 0)
     table, names = rows(20_000), ["sorted", "text", "flag", "a.b", "day"]
     pq.write_table(table, tmp_path / "t.parquet", row_group_size=100)
     with dp.connect(threads=4) as engine:
@@ -157,3 +158,25 @@ def test_many_cores_count_in_the_database(tmp_path, passes, monkeypatch):
         with dp.connect(threads=16) as engine:
             assert engine.read(tmp_path / "t.parquet")[names].to_dict() == by_loop(table, names)
     assert not passes
+
+
+def test_columns_whose_names_collide(engine, tmp_path):
+    pq.write_table(pa.table([[1, 1], [2, 2], [3, 3]], ["a", "A", "A_1"]), tmp_path / "t.parquet")
+    pot = engine.read(tmp_path / "t.parquet")
+    assert [pot[name].to_dict() for name in pot.vars] == [{(x,): 2} for x in (1, 2, 3)]
+
+
+def test_unused_categories_are_no_levels(engine, passes):
+    rng, labels = np.random.default_rng(0), [f"l{i}" for i in range(20_000)]
+    codes = {name: rng.integers(3, size=300_000, dtype=np.int16) for name in "abcd"}
+    table = pa.table({n: pa.DictionaryArray.from_arrays(x, labels) for n, x in codes.items()})
+    pot = engine.read(table)
+    for name, own in codes.items():
+        assert pot[name].values.tolist() == np.bincount(own).tolist()
+    assert (pot[["a", "b"]] * pot[["c", "d"]]).n == 81 and passes and all(passes)
+
+
+def test_tiny_row_groups_are_left_to_the_database(engine, tmp_path, passes):
+    pq.write_table(pa.table({"a": np.arange(4000) % 2}), tmp_path / "t.parquet", row_group_size=10)
+    assert engine.read(tmp_path / "t.parquet").values.tolist() == [2000, 2000]
+    assert passes == [False]

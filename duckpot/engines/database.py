@@ -49,8 +49,12 @@ class Database(ABC):
     """Runs statements that are written in DuckDB's dialect. Failures are duckpot errors."""
 
     closed = False
-    threads = 1  # that work on this machine may use
     distributed = False  # its data is on other machines, and is best left there
+
+    @property
+    def threads(self) -> int:
+        """How many the work on this machine may use."""
+        return 1
 
     @property
     @abstractmethod

@@ -97,8 +97,8 @@ class DuckDatabase(Database):
         self._temp_directory = temp_directory
         limit = None if memory_limit is None else f"{memory_limit}B"
         settings: dict[str, object] = {"memory_limit": limit, "threads": threads}
-        self.threads = max(1, threads or os.cpu_count() or 1)
-        share = (memory_limit or 2**40) // self.threads
+        cores = max(1, threads or os.cpu_count() or 1)
+        share = (memory_limit or 2**40) // cores
         self._array_bits = (share // 128).bit_length()  # such arrays cannot spill
         given = target if isinstance(target, duckdb.DuckDBPyConnection) else None
         is_set = read_only or any(value is not None for value in settings.values())
@@ -108,11 +108,17 @@ class DuckDatabase(Database):
             )
         self._settings, self._leftovers = settings, _Leftovers(given)
         self._closer = weakref.finalize(self, self._leftovers.clear)
+        self._threads = cores if given is None else None
         if isinstance(target, duckdb.DuckDBPyConnection):
-            with suppress(errors.DuckpotError):  # a closed one fails when it is used
-                ((self.threads,),) = self._execute("SELECT current_setting('threads')")
-        elif target is not None or is_set or temp_directory:  # so that a mistake shows at once
+            return
+        if target is not None or is_set or temp_directory:  # so that a mistake shows at once
             self._open(":memory:" if target is None else os.path.expanduser(target), read_only)
+
+    @property
+    def threads(self) -> int:
+        if self._threads is None:  # not asked on connecting, which would drop a pending result
+            ((self._threads,),) = self._execute("SELECT current_setting('threads')")
+        return int(self._threads)
 
     @property
     def connection(self) -> duckdb.DuckDBPyConnection:

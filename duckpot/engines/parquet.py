@@ -20,6 +20,7 @@ from duckpot.variables import Var, type_of
 
 _LEVELS = "duckpot_levels"
 _PLACES = 4  # row groups, spread over the files, from which levels are estimated
+_KEPT_CHUNKS = 2**15  # of columns in the footers that are kept, at about 1 KB each
 
 
 def describe_parquet(columns: Callable[[str], dict[str, str]], listing: Listing) -> Scannable:
@@ -28,15 +29,17 @@ def describe_parquet(columns: Callable[[str], dict[str, str]], listing: Listing)
 
     rows, first, alike, levels = 0, None, True, {}
     groups: list[tuple[str, int]] = []
-    footers = {}
+    footers: dict[str, Any] = {}
     for path in listing.paths:
         try:
             with pq.ParquetFile(path) as file:
-                footers[path] = file.metadata
                 rows += file.metadata.num_rows
                 groups += [(path, group) for group in range(file.metadata.num_row_groups)]
+                if not footers or len(groups) * file.metadata.num_columns <= _KEPT_CHUNKS:
+                    footers[path] = file.metadata
                 if first is None:
                     first, levels = file.metadata.schema, declared_levels(file)
+                    names = file.schema_arrow.names
                 alike = alike and file.metadata.schema.equals(first)
         except (OSError, ValueError, pa.ArrowException) as error:
             raise InputError(f"Cannot read {path} as Parquet: {error}") from None
@@ -47,6 +50,7 @@ def describe_parquet(columns: Callable[[str], dict[str, str]], listing: Listing)
     found = Scannable(sql, columns(sql), rows, levels=levels)
     if {"DOUBLE", "FLOAT"}.intersection(found.columns.values()):
         found.sql = sql[:-1] + ", can_have_nan = true)"  # else statistics hide NaN from checks
+    alike = alike and list(found.columns) == names  # DuckDB renames columns that collide
     if alike and groups:
         places = sorted({i * (len(groups) - 1) // (_PLACES - 1) for i in range(_PLACES)})
         found.sample = partial(_sample, [groups[i] for i in places])
@@ -84,7 +88,8 @@ def _batches(
 
     def read() -> Iterator[list[pa.Array]]:
         for path, own in itertools.groupby(waiting, key=lambda group: group[0]):
-            with pq.ParquetFile(path, metadata=footers[path], buffer_size=2**20, **options) as file:
+            footer = footers.get(path)
+            with pq.ParquetFile(path, metadata=footer, buffer_size=2**20, **options) as file:
                 for _, group in own:
                     for batch in file.iter_batches(BATCH_ROWS, [group], stored, False):
                         yield [

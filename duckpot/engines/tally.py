@@ -29,6 +29,8 @@ _TYPES = {
     "DOUBLE": pa.float64(), "FLOAT": pa.float32(),
 }  # fmt: skip
 _MOST_LEVELS = 4096  # of one variable: each batch looks them all up in Python
+_BATCH_COST = 256  # of a batch's column, in labels looked up
+_ROWS_PER_LABEL = 8  # that the database counts while Python looks one up
 _FUSED = 2**14  # combinations of a batch's own codes that are looked up together
 _EXACT_SIZE = 2**18  # cells up to which a cube grows by no more than it must
 _THREAD_ROWS = 2**18  # that keep one more of the database's threads busy
@@ -38,7 +40,7 @@ _GIVEN_UP: WeakSet[Table] = WeakSet()
 
 
 class _OutgrownError(OverflowError):
-    """There are more labels than were estimated."""
+    """There are more labels than were estimated, or too few rows in a batch for its labels."""
 
 
 def can_read(table: Table) -> bool:
@@ -138,6 +140,7 @@ class _Axis:
     def __init__(self, expected: float) -> None:
         self.expected = expected
         self.codes: dict[Any, int] = {}
+        self._credit = 2**15  # labels that may yet be looked up before the database is quicker
         self._lock = threading.Lock()
 
     def coded(self, column: pa.Array) -> _Column:
@@ -145,7 +148,8 @@ class _Axis:
         places, labels = self._split(column)
         with self._lock:
             codes = [self.codes.setdefault(label, len(self.codes)) for label in labels]
-        if len(self.codes) > 2 * _MOST_LEVELS:
+            self._credit += len(column) // _ROWS_PER_LABEL - len(labels) - _BATCH_COST
+        if len(self.codes) > 2 * _MOST_LEVELS or self._credit < 0:
             raise _OutgrownError(len(self.codes))
         return _Column(places, np.array(codes, np.intp))
 
@@ -160,11 +164,15 @@ class _Axis:
                 if high - low < min(1.25 * self.expected + 2, 2 ** (8 * values.itemsize - 1)):
                     return values - low if low else values, list(range(low, high + 1))
             encoded = column.dictionary_encode()
-            if len(encoded.dictionary) > 2 * _MOST_LEVELS:
-                self.expected = len(encoded.dictionary)
+            known = encoded.dictionary
+            if len(known) > 2 * self.expected + 16:  # a categorical keeps labels that no row has
+                encoded = encoded.indices.dictionary_encode()
+                known = known.take(encoded.dictionary)
+            if len(known) > 2 * _MOST_LEVELS:
+                self.expected = len(known)
                 raise _OutgrownError(self.expected)
-            column, labels = encoded.indices, encoded.dictionary.to_pylist()
-            if pa.types.is_floating(encoded.dictionary.type):  # NaN is missing, and -0.0 is 0.0
+            column, labels = encoded.indices, known.to_pylist()
+            if pa.types.is_floating(known.type):  # NaN is missing, and -0.0 is 0.0
                 labels = [label + 0.0 if label == label else None for label in labels]
         if column.null_count:
             column = column.cast(pa.int32()).fill_null(len(labels))
