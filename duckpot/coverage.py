@@ -36,10 +36,7 @@ def require_aligned(factors: Sequence[Node]) -> None:
 def within_reach(node: Node) -> Node:
     """The node, or an error if it is an update that presses against an end of a rate's grid."""
     name = next((name for name, var in node.vars.items() if var.clipped), None)
-    product = node
-    while name and isinstance(product, Contract) and len(product.factors) == 1:
-        (product,) = product.factors
-    if not (name and isinstance(product, Contract)):
+    if name is None or not _is_update(node, name):
         return node
     keys = ", ".join(quote(other) for other in node.vars if other != name)
     x, group = quote(name), f"OVER ({keys and f'PARTITION BY {keys}'})"
@@ -53,3 +50,12 @@ def within_reach(node: Node) -> Node:
     )
     columns = tuple((each, Ref(each)) for each in node.vars)
     return intern(Map(node, columns, Weight(linear, log, node.magnitude), "window"))
+
+
+def _is_update(node: Node, name: str) -> bool:
+    """Whether the node is a product in which several factors have the variable."""
+    while isinstance(node, Contract):
+        node, *others = (factor for factor in node.factors if name in factor.vars)
+        if others:
+            return True
+    return False

@@ -23,7 +23,7 @@ from duckpot.engines.runner import Output, Runner
 from duckpot.errors import InputError
 from duckpot.nodes import Node, scan
 from duckpot.tables import listed_table
-from duckpot.variables import PVAL, plain
+from duckpot.variables import PVAL, cut_by_choice, plain
 
 Scopes = Mapping[str, Any] | Sequence[Any]
 
@@ -76,7 +76,8 @@ def selected(runner: Runner, output: Output, test: Callable[[dict[str, Any]], An
     (shown,) = runner.fetch([output._replace(node=scan(table))]) if table.log else [table.data]
     rows = convert.named(shown, table.vars).to_pylist()
     chosen = pa.array([bool(test(row)) for row in rows], pa.bool_())
-    return scan(replace(table, data=table.data.filter(chosen), distinct={}))
+    variables = cut_by_choice(table.vars, table.vars)
+    return scan(replace(table, vars=variables, data=table.data.filter(chosen), distinct={}))
 
 
 def zeros(scopes: Scopes) -> Node:

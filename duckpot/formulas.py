@@ -25,6 +25,7 @@ class _Comparison(OnVariable):
     text: str
     evidence: OneOf | Within
     constants: tuple[Any, ...]
+    spellings: tuple[str, ...]  # as a text label, 007 is not 7
     negated: bool
 
     def sql(self, variables: Vars) -> str:
@@ -35,7 +36,9 @@ class _Comparison(OnVariable):
         )
         if not casts and kind != "float":
             return self.text
-        return f"{'NOT ' * self.negated}({self.evidence.sql(variables)})"
+        is_label = kind == "text" and isinstance(self.evidence, OneOf)
+        evidence = OneOf(self.name, self.spellings) if is_label else self.evidence
+        return f"{'NOT ' * self.negated}({evidence.sql(variables)})"
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +118,8 @@ def _comparison(node: exp.Expr) -> _Comparison | None:
             evidence = Within(name, low, high, included, included)
         case _:
             return None
-    return _Comparison(name, _text(node), evidence, constants, isinstance(node, exp.NEQ))
+    spellings = tuple(other.name if other.is_string else _text(other) for other in others)
+    return _Comparison(name, _text(node), evidence, constants, spellings, isinstance(node, exp.NEQ))
 
 
 def _checked(text: str, variables: Vars) -> tuple[exp.Expr, tuple[str, ...]]:

@@ -15,7 +15,7 @@ from typing import Any, Literal, TypeVar
 
 from duckpot.tables import USUAL_MAGNITUDE, Table
 from duckpot.terms import Formula, Term
-from duckpot.variables import Var, meet, require, schema
+from duckpot.variables import Var, cut_by_choice, meet, require, schema
 
 SUM_DIGITS = 12.0  # log10 of the most cells that are ever summed
 
@@ -102,7 +102,11 @@ class Combine(Node):
             "/": sum(magnitudes) + SUM_DIGITS,
         }[self.op]
         exact = self.op != "/" and all(operand.exact for operand in operands)
-        self._derive(operands, joined(operands), exact, magnitude)
+        variables = joined(operands)
+        for name, var in variables.items() if self.op == "+" else ():
+            if var.lattice and any(each.vars[name].lattice != var.lattice for each in operands):
+                variables = variables | {name: var._replace(lattice=None)}  # the points of both
+        self._derive(operands, variables, exact, magnitude)
 
 
 @dataclass(eq=False, repr=False)
@@ -128,9 +132,8 @@ class Filter(Node):
 
     def __post_init__(self) -> None:
         _check(self.conditions, self.child.vars)
-        variables = self.child.vars
-        for name in (n for term in self.conditions for n in term.names if variables[n].clipped):
-            variables = variables | {name: variables[name]._replace(clipped=False)}  # by choice now
+        tested = (name for term in self.conditions for name in term.names)
+        variables = cut_by_choice(self.child.vars, tested)
         self._derive((self.child,), variables, self.child.exact, self.child.magnitude)
 
 

@@ -187,6 +187,8 @@ def _bound(var: Var, bound: Any, comparison: str) -> str:
         require_numeric(var)
     else:
         bound = read_label(bound, var)
+    if bound is None:
+        raise InputError(f"NaN is the missing level of {var.name!r}, which ends no range.")
     if var.type == "FLOAT":
         return f"{quote(var.name)} {comparison} CAST({literal(bound)} AS FLOAT)"
     if var.kind == "float" and math.isfinite(bound):

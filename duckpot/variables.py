@@ -92,6 +92,12 @@ def meet(left: Var, right: Var) -> Var:
     return Var(left.name, _common_type(left, right), levels, complete, blur, lattice, clipped)
 
 
+def cut_by_choice(variables: dict[str, Var], names: Iterable[str]) -> dict[str, Var]:
+    """The variables once the user has chosen among the levels of these, and so their ends."""
+    cut = {n: variables[n]._replace(clipped=False) for n in names if variables[n].clipped}
+    return variables | cut if cut else variables
+
+
 def _common_type(left: Var, right: Var) -> str | None:
     kinds = {left.kind, right.kind}
     if "unknown" in kinds:

@@ -1,4 +1,7 @@
-"""An A/B test with a million visitors on each side. It writes posterior.png."""
+"""An A/B test with a million visitors on each side. It writes posterior.png.
+
+Needs duckpot[plot].
+"""
 
 import duckpot as dp
 

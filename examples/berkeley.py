@@ -1,6 +1,6 @@
 """Simpson's paradox in Berkeley's 1973 admissions. It writes berkeley.png.
 
-The counts are from Bickel, Hammel and O'Connell, Science 187 (1975).
+The counts are from Bickel, Hammel and O'Connell, Science 187 (1975). Needs duckpot[plot].
 """
 
 from pathlib import Path

@@ -1,6 +1,7 @@
 """How much of the globe is water? The posterior after each toss, as panels and as an animation.
 
 The example is from Richard McElreath's Statistical Rethinking. It writes globe.png and globe.gif.
+Needs duckpot[plot].
 """
 
 import itertools

@@ -343,6 +343,9 @@ def test_more_data_for_a_rate():
             update.mean()
     cut = a.where("rate > 0.1")  # whose end is the user's own
     assert cut.assimilate(bayes.binomial(cut, "rate", 1, 10)).quantile("rate", 0) > 0.1
+    chosen = a.select(lambda row: row["rate"] > 0.1)
+    assert chosen.assimilate(bayes.binomial(chosen, "rate", 1, 10)).quantile("rate", 0) > 0.1
+    assert (far * Pot({"w": [0, 1]})).mean("rate") == approx(far.mean())  # which updates nothing
 
 
 def test_grids_must_share_their_points():
@@ -354,6 +357,8 @@ def test_grids_must_share_their_points():
     for other in bayes.grid("p", 0, 1, 20), bayes.grid("p", 0.01, 0.51, 11):
         with pytest.raises(dp.InputError, match="different points"):
             mean(GRID, other)
+    low, high = bayes.grid("p", 0, 0.4, 3), bayes.grid("p", 0.5, 1, 3)
+    assert ((low + high) * low).n == 3
 
 
 def test_a_likelihood_must_be_about_the_prior():

@@ -103,3 +103,10 @@ def test_no_command_writes_over_its_input(tmp_path, capsys):
 def test_json_lines_read_back(query, tmp_path):
     query("gender", "--counts", "--output", tmp_path / "out.jsonl")
     assert dp.read(tmp_path / "out.jsonl").to_dict() == {("female",): 1835, ("male",): 2691}
+
+
+@pytest.mark.parametrize("condition", ["dept!=A", "dept>5K"])
+def test_a_comparison_with_bare_text_is_explained(condition, tmp_path, capsys):
+    (tmp_path / "t.csv").write_text("dept,n\nA,1\nB,2\n")
+    assert main(["query", str(tmp_path / "t.csv"), "dept", "--where", condition]) == 1
+    assert "text goes in single quotes" in capsys.readouterr().err

@@ -137,7 +137,7 @@ def test_chow_liu_is_the_likeliest_tree():
 @pytest.mark.parametrize("learn", [hill_climb, chow_liu])
 def test_identifiers_empty_data_and_one_variable(learn):
     pot = dp.Pot({"id": range(200), "a": [0, 1] * 100})
-    with pytest.raises(dp.InputError, match="'id' has another level in each of the 200 records"):
+    with pytest.raises(dp.InputError, match="'id', with another level in each of the 200 records"):
         learn(pot)
     with pytest.raises(dp.InputError, match="nothing to learn"):
         learn(pot.where("id < 0"))

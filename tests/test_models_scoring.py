@@ -62,6 +62,10 @@ def test_predict_with_a_value_that_is_no_level(asia):
     data = {"smoke": ["yes", "daily", None]}
     with pytest.raises(dp.InputError, match="'smoke' has the value 'daily'"):
         asia.predict(data, "lung")
+    with pytest.raises(dp.InputError, match="Nor is any other"):
+        asia.predict({"smoke": ["Y", "N"]}, "lung")
+    with pytest.raises(dp.UndefinedError, match="'No' is not a level of 'smoke'"):
+        asia.query("lung", {"smoke": ["yes", "No"]})
     found = asia.predict(data, "lung", unseen="ignore")[{"lung": "yes"}].to_dict()
     assert found == approx({("yes",): 0.1, ("daily",): 0.055, (None,): 0.055})
     assert asia.predict({"smoke": [None]}, "lung").values == approx([0.055, 0.945])

@@ -341,9 +341,12 @@ def test_zero_finds_its_point_on_a_stored_grid(engine, tmp_path, name):
 
 
 def test_zero_finds_no_small_number_in_a_file(engine, parquet):
-    for levels in ([1e-20, 1e-18, 1.0], [1e-13, 1e-12], [0.0, 1e-20, 1.0]):
+    for levels in ([1e-20, 1e-18, 1.0], [1e-13, 1e-12], [0.0, 1e-20, 1.0], [1e-12, 1e-6, 1.0]):
         stored = engine.read(parquet({"x": levels}))
-        assert float(stored[{"x": 0}]) == levels.count(0)
+        assert float(stored[{"x": 0}]) == float(Pot({"x": levels})[{"x": 0}]) == levels.count(0)
+        assert stored.where("x > 0").n == np.count_nonzero(levels)
+    for levels in ([0.1 + 0.2 - 0.3, 1.0], [-1.0, math.sin(math.pi), 1.0]):
+        assert float(engine.read(parquet({"x": levels}))[{"x": 0}]) == 1
 
 
 def test_select_keeps_values_below_a_double():

@@ -33,6 +33,7 @@ def test_labels_do_not_merge(engine, tmp_path):
     zips = engine.read(tmp_path / "zips.csv")
     assert zips.where("zip = 1234").to_dict() == {("1234",): 2}
     assert zips.where("zip NOT IN (1234)").to_dict() == {("01234",): 1}
+    assert zips.where("zip = 01234").to_dict() == {("01234",): 1}
 
 
 def test_a_grid_point_is_found():
@@ -51,6 +52,11 @@ def test_a_grid_point_is_found():
 def test_mistakes(condition, message):
     with pytest.raises(dp.InputError, match=message):
         Pot(ROWS).where(condition)
+
+
+def test_no_range_ends_at_nan():
+    with pytest.raises(dp.InputError, match="NaN is the missing level of 'x'"):
+        Pot({"x": [0.5]}).where("x < 'nan'")
 
 
 def test_a_name_with_a_dot():

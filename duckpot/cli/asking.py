@@ -6,7 +6,6 @@ import argparse
 import csv
 import re
 from collections.abc import Iterable, Sequence
-from functools import reduce
 
 import duckpot as dp
 from duckpot.errors import InputError
@@ -69,7 +68,8 @@ def add_where(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=LEVEL",
-        help="evidence; repeat a name to allow several levels; an empty level means missing",
+        help="evidence; repeat a name to allow several levels; an empty level means missing; "
+        'on files, also a SQL comparison such as "age>=18"',
     )
 
 
@@ -90,7 +90,15 @@ def conditions(data: dp.Pot, options: Sequence[str]) -> tuple[dp.Pot, dict[str, 
     """The data under those `--where` that compare, and the others as evidence."""
     comparisons = [each for each in options if _is_comparison(each, data.vars)]
     levels = evidence((each for each in options if each not in comparisons), data.vars)
-    return reduce(dp.Pot.where, comparisons, data), levels
+    for each in comparisons:
+        try:
+            data = data.where(each)
+        except (InputError, dp.UnknownVariableError) as error:
+            raise InputError(
+                f"--where {each!r} is read as SQL, in which text goes in single quotes. For one "
+                f"level, write NAME=LEVEL. {error}"
+            ) from None
+    return data, levels
 
 
 def _is_comparison(text: str, names: Sequence[str]) -> bool:

@@ -5,6 +5,7 @@ No digit of such a level agrees with 0, so only the other levels can tell it fro
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from weakref import WeakKeyDictionary
@@ -17,6 +18,7 @@ from duckpot.sqltext import column_name, literal, quote
 from duckpot.tables import Memory, Relation, Table
 from duckpot.terms import LARGEST_TOLERANCE, RELATIVE_TOLERANCE, Declared, Ref
 
+_RESIDUE_BITS = 20  # that are left, at most, when all the others cancel
 _BLURS: WeakKeyDictionary[Table, dict[str, float]] = WeakKeyDictionary()
 
 
@@ -24,11 +26,17 @@ def blur_of(array: pa.Array | pa.ChunkedArray) -> float:
     """The size of that level among these labels, or 0 if there is none."""
     if array.type != pa.float64():
         return 0.0
-    sizes = abs(array.drop_null().to_numpy())
-    largest = sizes.max(initial=0.0, where=sizes < float("inf"))
+    labels = array.drop_null().to_numpy()
+    sizes = abs(labels)
+    largest = sizes.max(initial=0.0, where=sizes < math.inf)
     small = sizes[sizes <= largest * LARGEST_TOLERANCE]
-    alone = len(small) and small.min() == small.max() <= largest * RELATIVE_TOLERANCE
-    return float(small[0]) if alone and small[0] <= LARGEST_TOLERANCE else 0.0
+    if not (len(small) and small.min() == small.max() <= largest * RELATIVE_TOLERANCE):
+        return 0.0
+    size = float(small[0])
+    # Among numbers of one sign it may well be a p-value, unless it is what a subtraction leaves.
+    is_between = (labels < -size).any() and (labels > size).any()
+    is_noise = is_between or (math.frexp(size)[0] * 2**_RESIDUE_BITS).is_integer()
+    return size if is_noise and size <= LARGEST_TOLERANCE else 0.0
 
 
 def compared_with_zero(order: Sequence[Node]) -> set[str]:
@@ -65,11 +73,12 @@ def _extremes(db: Database, table: Table, name: str) -> pa.ChunkedArray:
     if isinstance(table, Memory):
         return table.data[column_name(name)]
     assert isinstance(table, Relation)
-    x, rows = f"abs({quote(name)})", f"FROM {table.sql} WHERE"
+    x, rows = quote(name), f"FROM {table.sql} WHERE"
     # This ends at the first true zero, and Parquet's statistics settle it for positive numbers.
-    near = f"{quote(name)} BETWEEN -{literal(LARGEST_TOLERANCE)} AND {literal(LARGEST_TOLERANCE)}"
-    ends = db.fetch(f"SELECT {x} {rows} {near} LIMIT 1").column(0).to_pylist()
+    near = f"{x} BETWEEN -{literal(LARGEST_TOLERANCE)} AND {literal(LARGEST_TOLERANCE)}"
+    ends = db.fetch(f"SELECT abs({x}) {rows} {near} LIMIT 1").column(0).to_pylist()
     if any(ends):
-        others = f"SELECT min({x}), max({x}) {rows} {x} <> {literal(ends[0])} AND isfinite({x})"
-        ends += [end[0].as_py() for end in db.fetch(others).columns]
+        others = f"{rows} abs({x}) <> {literal(ends[0])} AND isfinite({x})"
+        found = db.fetch(f"SELECT arg_min({x}, abs({x})), min({x}), max({x}) {others}")
+        ends += [end[0].as_py() for end in found.columns]
     return pa.chunked_array([ends], pa.float64())

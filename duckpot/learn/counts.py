@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from duckpot import algebra, coded, reshape
-from duckpot.errors import NO_COUNTS, InputError
+from duckpot.errors import NO_COUNTS, InputError, listed
 from duckpot.nodes import Source
 from duckpot.optimizer import cover
 from duckpot.optimizer.cover import Names
@@ -75,13 +75,17 @@ class Counts:
 
     def _refuse_identifiers(self) -> None:
         """Raise for a variable with a level per record, which seems to explain all the others."""
-        for name, margin in self._margins.items():
-            if table_of(margin).rows == self.total > _FEW_RECORDS and margin._node.exact:
-                raise InputError(
-                    f"{name!r} has another level in each of the {self.total:,.0f} records, so "
-                    f"nothing can be learned about it. Leave it out, with sum_out({name!r}) or "
-                    "--ignore, or group its levels with bin()."
-                )
+        names = [
+            name
+            for name, margin in self._margins.items()
+            if table_of(margin).rows == self.total > _FEW_RECORDS and margin._node.exact
+        ]
+        if names:
+            raise InputError(
+                f"Nothing can be learned about {listed(names)}, with another level in each of the "
+                f"{self.total:,.0f} records. Leave out such variables with sum_out() or --ignore, "
+                "or group their levels with bin() in Python."
+            )
 
     def records(self) -> Pot:
         """The distinct records to search through, held, with bytes for their labels."""

@@ -181,17 +181,18 @@ class BayesNet(Model):
         return _pruned(tables, [], targets, fixed, dict.fromkeys(observed), ())
 
     def _check_levels(self, values: Mapping[str, Any], failure: str) -> dict[str, int]:
-        """The position of each value that is one label. Raises if it is not a level."""
+        """The position of each value that is one label. Raises for a label that is no level."""
         positions = {}
         for name, value in values.items():
-            if not algebra.is_many(value):
-                domain = self._levels[name]
-                if (position := domain.find(plain(value))) is None:
+            domain, listing = self._levels[name], isinstance(value, list | tuple | set | frozenset)
+            for label in value if listing else () if algebra.is_many(value) else [value]:
+                if (position := domain.find(plain(label))) is None:
                     raise UndefinedError(
-                        f"{failure}: {value!r} is not a level of {name!r}. "
+                        f"{failure}: {label!r} is not a level of {name!r}. "
                         f"Its levels are: {listed(domain.labels)}."
                     )
-                positions[name] = position
+                if not listing:
+                    positions[name] = position
         return positions
 
     def _log_total(self) -> float:

@@ -80,9 +80,12 @@ class _Column(NamedTuple):
 
     def refuse_unknown(self) -> None:
         if odd := [label for label in self.blanks if label is not None]:
+            advice = "To sum such values out, pass unseen='ignore'."
+            if len(odd) > 1 and len(self.blanks) == len(self.levels):
+                advice = "Nor is any other. Recode it, or bin it at the edges of the model's data."
             raise InputError(
                 f"{self.name!r} has the value {odd[0]!r}, which is not a level of the model: "
-                f"{listed(self.domain.labels)}. To sum such values out, pass unseen='ignore'."
+                f"{listed(self.domain.labels)}. {advice}"
             )
 
     def link(self, name: str) -> Node:

@@ -87,6 +87,6 @@ def refuse_subtotals(db: Database, counts: str, pattern: str, column: str, name:
 
 def _error(name: str, column: str, label: str) -> InputError:
     return InputError(
-        f"Column {column!r} of {name} has {label!r:.60} rows, which would count the others twice. "
+        f"Column {column!r} of {name} has {label!r:.60} rows, which look like totals of others. "
         "Remove them, or pass totals=True to read them as data."
     )
