@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 from duckpot.errors import InputError, UndefinedError
 from duckpot.nodes import Contract, Map, Node, Weight, intern
-from duckpot.sqltext import fail, literal, quote
+from duckpot.sqltext import fail, literal, over, quote
 from duckpot.terms import Formula, Ref
 
 _EDGE = 1e-3  # of the peak: a normal curve that is cut off there loses 1e-4 of its mass
@@ -38,8 +38,7 @@ def within_reach(node: Node) -> Node:
     name = next((name for name, var in node.vars.items() if var.clipped), None)
     if name is None or not _is_update(node, name):
         return node
-    keys = ", ".join(quote(other) for other in node.vars if other != name)
-    x, group = quote(name), f"OVER ({keys and f'PARTITION BY {keys}'})"
+    x, group = quote(name), over(other for other in node.vars if other != name)
     low, high, peak = f"min({x}) {group}", f"max({x}) {group}", f"max(pval) {group}"
     step = f"({high} - {low}) / count(*) {group}"
     at_end = f"({x} = {low} AND {x} > {step} OR {x} = {high} AND 1 - {x} > {step})"

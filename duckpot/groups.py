@@ -12,7 +12,7 @@ from duckpot.compiler.arithmetic import DIGITS
 from duckpot.engines.runner import Output, Runner
 from duckpot.errors import InputError
 from duckpot.nodes import SUM_DIGITS, Contract, Map, Node, Normalize, Weight, intern
-from duckpot.sqltext import fail, fresh, literal, quote
+from duckpot.sqltext import fail, fresh, literal, over, quote
 from duckpot.terms import Formula, Term
 from duckpot.variables import PVAL
 
@@ -37,13 +37,6 @@ def apart(**roles: Sequence[str]) -> None:
         for name in names:
             if seen.setdefault(name, role) != role:
                 raise InputError(f"{name!r} is in both {seen[name]}= and {role}=. Name it once.")
-
-
-def over(by: Iterable[str], order: str = "") -> str:
-    """The OVER clause for each group, with what follows ORDER BY if the order matters."""
-    keys = ", ".join(map(quote, by))
-    clauses = [keys and f"PARTITION BY {keys}", order and f"ORDER BY {order}"]
-    return f"OVER ({' '.join(filter(None, clauses))})"
 
 
 def if_present(name: str) -> str:

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from duckpot import algebra
 from duckpot.errors import InputError
 from duckpot.nodes import Combine, Contract, Map, Node, Normalize, intern, scan
-from duckpot.sqltext import fail, fresh, literal, quote
+from duckpot.sqltext import fail, fresh, literal, over, quote
 from duckpot.tables import listed_table
 from duckpot.terms import Cases, Declared, Formula, OneOf, Ref, Term, Within
 from duckpot.variables import plain, read_label, require
@@ -141,10 +141,7 @@ def bin_by_quantiles(
     numbered = intern(Map(shares, columns, algebra.ONE, "window"))
     label: Term
     if labels is None:  # with its range, a bin cannot be taken for that of other data
-        ends = (
-            f"CAST({end}({column}) OVER (PARTITION BY {quote(new)}) AS VARCHAR)"
-            for end in ("min", "max")
-        )
+        ends = (f"CAST({end}({column}) {over([new])} AS VARCHAR)" for end in ("min", "max"))
         number = f"lpad(CAST({quote(new)} + 1 AS VARCHAR), {len(str(count))}, '0')"
         span = " || ', ' || ".join(ends)
         label = Formula(f"'Q' || {number} || ' [' || {span} || ']'", (name, new), "VARCHAR")

@@ -62,6 +62,13 @@ def position(levels: Iterable[object], expression: str) -> str:
     return f"list_position([{', '.join(map(literal, levels))}], {expression})"
 
 
+def over(by: Iterable[str], order: str = "") -> str:
+    """The OVER clause for each group, with what follows ORDER BY if the order matters."""
+    keys = ", ".join(map(quote, by))
+    clauses = [keys and f"PARTITION BY {keys}", order and f"ORDER BY {order}"]
+    return f"OVER ({' '.join(filter(None, clauses))})"
+
+
 def shown(expression: str) -> str:
     """The value of an expression as text for a message."""
     return f"COALESCE(CAST({expression} AS VARCHAR), 'missing')"

@@ -15,9 +15,9 @@ from duckpot.arguments import share, whole_number
 from duckpot.coverage import within_reach
 from duckpot.engines.runner import Runner
 from duckpot.errors import InputError, TypeMismatchError, UndefinedError
-from duckpot.groups import expected, over, spare
+from duckpot.groups import expected, spare
 from duckpot.nodes import Map, Node, Normalize, Weight, intern, scan
-from duckpot.sqltext import literal, position, quote
+from duckpot.sqltext import literal, over, position, quote
 from duckpot.tables import listed_table
 from duckpot.terms import Formula, Ref, Term, Vars, Within
 from duckpot.variables import PVAL, Var

@@ -20,7 +20,7 @@ from duckpot.formulas import parse_number
 from duckpot.nodes import Contract, Node, Weight, intern
 from duckpot.optimizer.estimate import Estimates
 from duckpot.pot import Pot
-from duckpot.sqltext import cell_name, fail, literal, quote
+from duckpot.sqltext import cell_name, fail, literal, over, quote
 from duckpot.terms import Formula
 from duckpot.variables import plain
 
@@ -137,7 +137,7 @@ def normal(
     (centre,) = groups.spare(counts.vars, "centre")
     error = fail(InputError, "{} has the level {}.", literal(repr(name)), quote(name))
     finite = f"CASE WHEN abs({x}) = {_INFINITY} THEN {error} ELSE {x} END"
-    centred = groups.window(counts, {centre: groups.expected(finite, groups.over(seen.by))})
+    centred = groups.window(counts, {centre: groups.expected(finite, over(seen.by))})
     terms = {
         "n": "sum(pval)",
         "average": f"max({centre})",

@@ -12,7 +12,7 @@ from duckpot.bayes.grids import steps
 from duckpot.errors import InputError, TooLargeError
 from duckpot.nodes import Combine, Weight, intern
 from duckpot.pot import Pot
-from duckpot.sqltext import fail, quote
+from duckpot.sqltext import fail, over, quote
 from duckpot.terms import Formula
 
 _STREAMED = 10  # times max_cells: the terms of a sum are not stored
@@ -49,7 +49,7 @@ def prob_greater(a: Pot | float, b: Pot | float, *, ties: float = 0) -> float:
         sides.append(reshape.rename(algebra.project(tagged, [x, tag]), {x: "x", tag: "side"}))
     masses = {"a": groups.mass_if("side = 0"), "b": groups.mass_if("side = 1")}
     both = groups.aggregate(intern(Combine(tuple(sides), "+")), ["x"], masses)
-    below = f"sum(b) {groups.over((), 'x ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING')}"
+    below = f"sum(b) {over((), 'x ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING')}"
     ranked = groups.window(both, {"below": f"COALESCE({below}, 0)"})
     chance = groups.aggregate(ranked, (), {}, f"sum(a * (below + {ties!r} * b))")
     return min(float(pots[0]._new(chance, pots[1])), 1.0)

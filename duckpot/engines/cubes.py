@@ -12,9 +12,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from duckpot import coded
-from duckpot.sqltext import column_name
+from duckpot.engines.counting import in_memory
+from duckpot.nodes import scan
 from duckpot.tables import Memory, Table
-from duckpot.variables import PVAL
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -55,15 +55,6 @@ class Cube(Table):
         sizes = {name: len(labels) for name, labels in self.labels.items()}
         found = coded.at(places, sizes, flat[places].astype(np.int64 if self.exact else np.float64))
         data = coded.decode(found, self.labels, list(self.vars))
-        variables = {
-            name: var._replace(complete=not data[column_name(name)].null_count)
-            for name, var in self.vars.items()
-        }
-        return Memory(
-            label=self.label,
-            vars=variables,
-            data=data,
-            weights=(PVAL,),
-            exact=self.exact,
-            unique=True,
-        )
+        table = in_memory(scan(self), list(self.vars), data)
+        table.label = self.label
+        return table

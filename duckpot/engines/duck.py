@@ -100,7 +100,9 @@ class DuckDatabase(Database):
         cores = max(1, threads or os.cpu_count() or 1)
         share = (memory_limit or 2**40) // cores
         self._array_bits = (share // 128).bit_length()  # such arrays cannot spill
-        given = target if isinstance(target, duckdb.DuckDBPyConnection) else None
+        given, path = (
+            (target, None) if isinstance(target, duckdb.DuckDBPyConnection) else (None, target)
+        )
         is_set = read_only or any(value is not None for value in settings.values())
         if given is not None and is_set:
             raise errors.InputError(
@@ -109,10 +111,9 @@ class DuckDatabase(Database):
         self._settings, self._leftovers = settings, _Leftovers(given)
         self._closer = weakref.finalize(self, self._leftovers.clear)
         self._threads = cores if given is None else None
-        if isinstance(target, duckdb.DuckDBPyConnection):
-            return
-        if target is not None or is_set or temp_directory:  # so that a mistake shows at once
-            self._open(":memory:" if target is None else os.path.expanduser(target), read_only)
+        # A mistake in a path or a setting should show at once.
+        if given is None and (path is not None or is_set or temp_directory):
+            self._open(":memory:" if path is None else os.path.expanduser(path), read_only)
 
     @property
     def threads(self) -> int:
@@ -351,9 +352,8 @@ class DuckDatabase(Database):
         with self._lock:
             self.closed = True
             vars(self).pop("_plain", None)
-            if (
-                self._leftovers.owned and self._leftovers.con
-            ):  # not by the finalizer: it may be in use
+            # Not left to the finalizer, which runs while the user may still hold the connection.
+            if self._leftovers.owned and self._leftovers.con:
                 self.connection.close()
             self._closer()
 

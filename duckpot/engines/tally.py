@@ -19,14 +19,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from duckpot.engines.cubes import Cube
-from duckpot.tables import Memory, Relation, Table
+from duckpot.tables import SIMPLE_TYPES, Memory, Relation, Table
 from duckpot.variables import PVAL
 
-_TYPES = {
-    "VARCHAR": pa.string(), "BOOLEAN": pa.bool_(), "DATE": pa.date32(),
-    "TINYINT": pa.int8(), "SMALLINT": pa.int16(), "INTEGER": pa.int32(), "BIGINT": pa.int64(),
+_TYPES = SIMPLE_TYPES | {
+    "DATE": pa.date32(), "SMALLINT": pa.int16(), "FLOAT": pa.float32(),
     "UTINYINT": pa.uint8(), "USMALLINT": pa.uint16(), "UINTEGER": pa.uint32(),
-    "DOUBLE": pa.float64(), "FLOAT": pa.float32(),
 }  # fmt: skip
 _MOST_LEVELS = 4096  # of one variable: each batch looks them all up in Python
 _BATCH_COST = 256  # of a batch's column, in labels looked up

@@ -12,7 +12,7 @@ from duckpot.learn import arguments
 from duckpot.learn.columns import counted, keep_cells, ones
 from duckpot.nodes import Map, Weight, intern
 from duckpot.pot import Pot, collect
-from duckpot.sqltext import fail, fresh, literal, position, quote
+from duckpot.sqltext import fail, fresh, literal, over, position, quote
 from duckpot.terms import Formula, Ref
 
 _MOST_STEPS = 32  # that are taken one by one, however few the states
@@ -113,10 +113,9 @@ def _with_previous(
             if levels
             else [quote(name)]
         )
-    partition = f"PARTITION BY {', '.join(map(quote, keys))} " if keys else ""
-    over = f"OVER ({partition}ORDER BY {', '.join(order)})"
+    window = over(keys, ", ".join(order))
     untimed = " OR ".join(f"{quote(name)} IS NULL" for name in times)
-    tied = " AND ".join(f"lag({quote(name)}) {over} = {quote(name)}" for name in times)
+    tied = " AND ".join(f"lag({quote(name)}) {window} = {quote(name)}" for name in times)
     named = literal(listed(times))
     no_time = "Some events have no {}, so their order is unknown. Use drop_missing() first."
     tie = (
@@ -126,13 +125,13 @@ def _with_previous(
     is_first = (
         f"CASE WHEN {untimed} THEN {fail(InputError, no_time, named)} "
         f"WHEN {tied} THEN {fail(InputError, tie, named, quote(times[0]))} "
-        f"ELSE row_number() {over} = 1 END"
+        f"ELSE row_number() {window} = 1 END"
     )
     reads = (*keys, *times, state)
     columns = (
         *algebra.refs([*reads, count]),
         (first, Formula(is_first, reads, "BOOLEAN")),
-        (previous, Formula(f"lag({quote(state)}) {over}", reads, like=state)),
+        (previous, Formula(f"lag({quote(state)}) {window}", reads, like=state)),
     )
     return log._new(intern(Map(log._node, columns, None, "window")))
 

@@ -184,16 +184,21 @@ class BayesNet(Model):
         """The position of each value that is one label. Raises for a label that is no level."""
         positions = {}
         for name, value in values.items():
-            domain, listing = self._levels[name], isinstance(value, list | tuple | set | frozenset)
-            for label in value if listing else () if algebra.is_many(value) else [value]:
-                if (position := domain.find(plain(label))) is None:
-                    raise UndefinedError(
-                        f"{failure}: {label!r} is not a level of {name!r}. "
-                        f"Its levels are: {listed(domain.labels)}."
-                    )
-                if not listing:
-                    positions[name] = position
+            if isinstance(value, list | tuple | set | frozenset):
+                for label in value:
+                    self._position(name, label, failure)
+            elif not algebra.is_many(value):
+                positions[name] = self._position(name, value, failure)
         return positions
+
+    def _position(self, name: str, label: Any, failure: str) -> int:
+        domain = self._levels[name]
+        if (position := domain.find(plain(label))) is None:
+            raise UndefinedError(
+                f"{failure}: {label!r} is not a level of {name!r}. "
+                f"Its levels are: {listed(domain.labels)}."
+            )
+        return position
 
     def _log_total(self) -> float:
         return 0.0

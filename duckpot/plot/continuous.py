@@ -56,7 +56,7 @@ def curves(
     """A curve along `name` for each combination of the other variables."""
     others = [each for each in pot.vars if each != name]
     placed = on_axis(pot, name).cache()
-    points = scale(placed, name).size
+    # Along a given variable, a share is defined wherever its group has records.
     defined = on_axis(groups, name) if groups is not None and name in groups.vars else None
     cut = largest(pot, others, most or len(COLOURS), ranking)
     totals = cut.of(pot)[others].to_dict()
@@ -84,7 +84,7 @@ def curves(
         y = curve.y / curve.width if is_distribution and (is_float or curve.stepped) else curve.y
         colour = COLOURS[len(ax.lines) % len(COLOURS)]
         # A line across a gap would hide the cells that are absent there.
-        has_gaps = not axis.even or axis.size == 2 < points
+        has_gaps = not axis.even or axis.size == 2 < placed[name].n
         dotted = has_gaps and defined is None and not curve.stepped
         marker = "o" * (len(y) <= _MOST_MARKED and not curve.stepped)
         style = marker or "." if dotted else f"{marker}-"
